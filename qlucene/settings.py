@@ -1,0 +1,97 @@
+"""The choices that shape an index: how documents are read, analysed and stored."""
+
+from dataclasses import dataclass, field
+
+from qlucene.errors import QluceneError, require_choice
+
+LANGUAGES = (
+    *("en", "zh", "ar", "bn", "da", "de", "es", "fa", "fi", "fr", "ha", "hi", "hu", "id", "it"),
+    *("ja", "ko", "nl", "no", "pl", "pt", "ru", "so", "sv", "sw", "te", "th", "tr", "uk", "yo"),
+)
+STEMMERS = ("porter", "krovetz", "none")
+GRANULARITIES = ("bigram", "character", "word", "subword")
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How to read a user's files. The defaults let the content decide."""
+
+    encoding: str = "utf-8"
+    format: str | None = None
+    """The layout of the documents, where their content leaves it open."""
+    id_field: str | None = None
+    text_fields: tuple[str, ...] = ()
+    keep_first: bool = False
+    """Keep the first of a repeated id, where the default is an error."""
+
+
+@dataclass(frozen=True)
+class Analysis:
+    """How text becomes terms. An index records this, and its queries follow it."""
+
+    language: str = "en"
+    stemmer: str = "porter"
+    keep_stopwords: bool = False
+    stopwords: tuple[str, ...] | None = None
+    """The words that replace Lucene's English list."""
+    pretokenized: bool = False
+    """Split at white space and do nothing else."""
+    granularity: str | None = None
+    """The unit of Chinese text (bigram by default); `subword` serves any language."""
+    user_words: tuple[str, ...] = ()
+    """Words that the `word` segmenter keeps whole."""
+    tokenizer: str | None = None
+    """For `subword`: a Hugging Face model name, its folder or its tokenizer.json."""
+    simplify: bool = False
+    """Fold Traditional Chinese characters to Simplified."""
+
+    def __post_init__(self) -> None:
+        require_choice("language", self.language, LANGUAGES)
+        require_choice("stemmer", self.stemmer, STEMMERS)
+        if self.granularity is None and not self.pretokenized:
+            implied = "subword" if self.tokenizer else "bigram" if self.language == "zh" else None
+            object.__setattr__(self, "granularity", implied)
+        if self.granularity is not None:
+            require_choice("granularity", self.granularity, GRANULARITIES)
+        english = self.language == "en" and not self.pretokenized and self.granularity is None
+        english_options = self.stemmer != "porter" or self.keep_stopwords or self.stopwords is not None
+        conflicts = {
+            "--stemmer, --stopwords and --keepStopwords apply only to the English analyzer": (
+                english_options and not (english or (self.pretokenized and self.stopwords is None))
+            ),
+            "--stopwords and --keepStopwords exclude each other": (
+                self.keep_stopwords and self.stopwords is not None
+            ),
+            "--pretokenized leaves text as it is, so it takes no --granularity or --simplify": (
+                self.pretokenized and (self.granularity is not None or self.simplify)
+            ),
+            f"--granularity {self.granularity} needs --language zh": (
+                self.granularity not in (None, "subword") and self.language != "zh"
+            ),
+            "--simplify needs --language zh": self.simplify and self.language != "zh",
+            "--user-dictionary needs --granularity word": bool(self.user_words) and self.granularity != "word",
+            "--granularity subword and --tokenizer NAME go together": (
+                (self.granularity == "subword") != bool(self.tokenizer)
+            ),
+        }
+        for message, found in conflicts.items():
+            if found:
+                raise QluceneError(message)
+
+
+@dataclass(frozen=True)
+class IndexOptions:
+    """Everything that decides what an index holds."""
+
+    analysis: Analysis = field(default_factory=Analysis)
+    reading: Reading = field(default_factory=Reading)
+    collection: str | None = None
+    """An Anserini collection class that reads the input in place of qlucene's readers."""
+    generator: str = "DefaultLuceneDocumentGenerator"
+    store_text: bool = True
+    store_raw: bool = False
+    store_contents: bool = False
+    store_docvectors: bool = False
+    store_positions: bool = False
+    optimize: bool = False
+    shards: int = 1

@@ -1,0 +1,105 @@
+"""Files and folders that appear whole or not at all."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from uuid import uuid4
+
+from filelock import FileLock, Timeout
+from platformdirs import user_cache_path
+
+from qlucene.console import log
+from qlucene.errors import QluceneError
+
+StrPath = str | os.PathLike[str]
+
+
+def cache_folder() -> Path:
+    """Where derived data goes when it cannot live with its index."""
+    return Path(os.environ.get("QLUCENE_CACHE") or user_cache_path("qlucene"))
+
+
+@contextmanager
+def _writing(target: Path) -> Iterator[None]:
+    try:
+        yield
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise QluceneError(f"cannot write {target}: {error.strerror or error}") from error
+
+
+def _flush(path: Path) -> None:
+    with path.open("rb+") as file:
+        os.fsync(file.fileno())
+
+
+@contextmanager
+def whole_file(path: StrPath) -> Iterator[Path]:
+    """Yield a path to write, which takes the place of `path` if the block ends without an error."""
+    given = Path(path)
+    with _writing(given):
+        if given.is_dir():
+            raise QluceneError(f"cannot write {given}: it is a folder")
+        if given.exists() and not given.is_file():  # a pipe or a device is written, never replaced
+            yield given
+            return
+        target = given.resolve()
+        target.parent.mkdir(parents=True, exist_ok=True)
+        draft = target.with_name(f".partial-{uuid4().hex[:8]}{target.suffix}")
+        try:
+            yield draft
+            _flush(draft)
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def locked(path: StrPath) -> Iterator[None]:
+    """Be the only process that writes the folder `path`. Nested calls in one thread share the lock."""
+    target = Path(path).resolve()
+    with _writing(Path(path)):
+        target.parent.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(target.with_name(f".{target.name}.lock"), is_singleton=True)
+        try:
+            lock.acquire(timeout=1)
+        except Timeout:
+            log.info("waiting for another process that is writing %s", path)
+            lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+@contextmanager
+def whole_folder(path: StrPath) -> Iterator[Path]:
+    """Yield an empty folder, which takes the place of `path` if the block ends without an error.
+
+    What stood at `path` is deleted: the caller decides, inside `locked(path)`, whether it may be.
+    """
+    target = Path(path).resolve()
+    draft, old = (target.with_name(f".{target.name}.{state}") for state in ("partial", "old"))
+    with locked(path), _writing(Path(path)):
+
+        def tidy() -> None:
+            if old.exists() and not target.exists():  # stopped between the two renames
+                old.rename(target)
+            for leftover in (draft, old):
+                shutil.rmtree(leftover, ignore_errors=True)
+
+        tidy()
+        try:
+            draft.mkdir()
+            yield draft
+            for file in draft.rglob("*"):
+                if file.is_file():
+                    _flush(file)
+            if target.exists():
+                target.rename(old)
+            draft.rename(target)
+        finally:
+            tidy()

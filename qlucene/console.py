@@ -39,7 +39,9 @@ def progress(label: str, total: int | None = None) -> Iterator[Callable[[int], N
     )
     token = show_progress.set(False)
     try:
-        with bars.Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+        with bars.Progress(
+            *columns, console=Console(stderr=True), transient=True, redirect_stdout=False
+        ) as bar:
             task = bar.add_task(label, total=total)
             yield lambda steps: bar.advance(task, steps)
     finally:

@@ -69,7 +69,8 @@ class Analysis:
                 self.granularity not in (None, "subword") and self.language != "zh"
             ),
             "--simplify needs --language zh": self.simplify and self.language != "zh",
-            "--user-dictionary needs --granularity word": bool(self.user_words) and self.granularity != "word",
+            "--user-dictionary needs --granularity word": bool(self.user_words)
+            and self.granularity != "word",
             "--granularity subword and --tokenizer NAME go together": (
                 (self.granularity == "subword") != bool(self.tokenizer)
             ),

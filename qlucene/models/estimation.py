@@ -1,0 +1,72 @@
+"""Parameters and query models estimated without relevance judgments."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from qlucene.models.base import RM3, Array
+from qlucene.query import Terms
+
+MU_BOUNDS = (1.0, 100_000.0)
+LAMBDA_ROUNDS = 1
+LAMBDA_DEPTH = 10
+
+
+def leave_one_out_mu(tf: Array, p: Array, postings: Array, length: Array, documents: Array) -> float:
+    """The mu within MU_BOUNDS, to four digits, that maximises sum of tf ln((tf-1+mu p)/(dl-1+mu)).
+
+    `postings[i]` pairs of a term and a document have `tf[i]` and `p[i]`, and `documents[j]` documents
+    have `length[j]`. Pairs with tf 1 may be left out: their p does not move the maximum.
+    """
+    from scipy.optimize import minimize_scalar
+
+    singles = (documents * length).sum() - (postings * tf).sum()
+
+    def loss(log_mu: float) -> float:
+        mu = np.exp(log_mu)
+        seen = singles * log_mu + (postings * tf * np.log(tf - 1 + mu * p)).sum()
+        return (documents * length * np.log(length - 1 + mu)).sum() - seen
+
+    # The likelihood can have more than one peak, so a coarse scan chooses where to look closely.
+    scan = np.linspace(*np.log(MU_BOUNDS), 26)
+    best = int(np.argmin([loss(log_mu) for log_mu in scan]))
+    around = scan[max(best - 1, 0)], scan[min(best + 1, len(scan) - 1)]
+    found = minimize_scalar(loss, bounds=around, method="bounded", options={"xatol": 1e-7})
+    return float(f"{np.exp(min(found.x, scan[best], key=loss)):.4g}")
+
+
+def posterior(log_scores: Array) -> Array:
+    """Weights in proportion to exp(score), safe for scores far below zero."""
+    weights = np.exp(log_scores - log_scores.max())
+    return weights / weights.sum()
+
+
+def query_noise(document_p: Array, p: Array, weights: Array, rounds: int) -> float:
+    """Two-stage smoothing's lambda, to four decimals, by EM (Zhai and Lafferty, 2002).
+
+    `document_p[d, w]` is the first stage's P(w|d) in the top documents, for the query's terms.
+    """
+    noise, log_weights = 0.5, np.zeros(len(document_p))
+    for _ in range(rounds if document_p.size else 0):
+        mixed = (1 - noise) * document_p + noise * p
+        log_weights += (weights * np.log(mixed)).sum(axis=1)
+        from_noise = (weights * noise * p / mixed).sum(axis=1) / weights.sum()
+        noise = float((posterior(log_weights) * from_noise).sum())
+    return max(round(noise, 4), 1e-4)
+
+
+def expanded(query: Terms, documents: Sequence[Mapping[str, int]], weights: Array, rm3: RM3) -> Terms:
+    """RM3: the query mixed with the top terms of the documents' weighted mean model. |q| stays."""
+    relevance: dict[str, float] = {}
+    for counts, weight in zip(documents, weights.tolist(), strict=True):
+        share = weight / sum(counts.values())
+        for term, tf in counts.items():
+            relevance[term] = relevance.get(term, 0.0) + share * tf
+    top = sorted(relevance, key=lambda term: (-round(relevance[term], 12), term))[: rm3.terms]
+    if not top or not query:
+        return query
+    scale = (1 - rm3.weight) * sum(query.values()) / sum(relevance[term] for term in top)
+    mixed = Terms({term: rm3.weight * weight for term, weight in query.items()})
+    for term in top:
+        mixed[term] = mixed.get(term, 0.0) + scale * relevance[term]
+    return mixed

@@ -1,0 +1,1 @@
+"""Evaluation, comparison, tuning and cross-checks."""

@@ -1,0 +1,66 @@
+"""Names of effectiveness measures, in ir_measures' spelling or trec_eval's."""
+
+import re
+from collections.abc import Iterable
+
+import ir_measures
+import pandas as pd
+from ir_measures import Measure
+from ir_measures.measures.base import SumAgg
+
+from qlucene.errors import QluceneError
+
+DEFAULT_MEASURES = ("AP", "nDCG@10", "P@10", "RR", "R@1000")
+
+Measures = str | Measure | Iterable[str | Measure]
+
+_TREC_NAME = re.compile(r"[A-Za-z_]+([._][\d.,]+)?")
+_TREC_SETS = ("official", "set", "all_trec", "all_prefs", "prefs", "prefs_off", "qrels_jg")
+_LARGEST = 2**31 - 1  # trec_eval holds cutoffs and grades in C integers
+
+
+def _is_computable(measure: Measure) -> bool:
+    """trec_eval aborts the process on a cutoff of 0, so the ranges are checked before it sees them."""
+    try:
+        known = ir_measures.DefaultPipeline.supports(measure)
+    except AssertionError:  # how ir_measures refuses a parameter
+        return False
+    counts = (measure.params.get(key, 1) for key in ("cutoff", "rel"))
+    return known and all(1 <= count <= _LARGEST for count in counts)
+
+
+def _parse(name: str) -> list[Measure]:
+    """What `name` may mean: one measure, several (`P.5,10`), or none."""
+    try:
+        measure = ir_measures.parse_measure(name)
+        if _is_computable(measure):
+            return [measure]
+    except (ValueError, NameError, TypeError, AssertionError, RecursionError):
+        pass
+    try:
+        trec = _TREC_NAME.fullmatch(name) and name not in _TREC_SETS
+        return ir_measures.parse_trec_measure(name) if trec else []
+    except ValueError:
+        return []
+
+
+def parse_measures(measures: Measures = ()) -> dict[str, Measure]:
+    """Measures by their ir_measures names, each once, in the order given; the defaults for none."""
+    given = [measures] if isinstance(measures, str | Measure) else list(measures)
+    parsed = {}
+    for name in map(str, given or DEFAULT_MEASURES):
+        found = _parse(name.strip())
+        if not found or not all(map(_is_computable, found)):
+            raise QluceneError(
+                f"unknown measure {name!r}; write one measure as ir_measures does (AP, AP(rel=2), nDCG@10, "
+                "P@10, RR, RR@10, R@1000, Rprec, Bpref, Success@5, Judged@10) or as trec_eval does (map, "
+                "ndcg_cut.10, P.5,10, recip_rank, recall.1000), with cutoffs and relevance levels from 1"
+            )
+        parsed |= {str(measure): measure for measure in found}
+    return parsed
+
+
+def aggregate(scores: pd.DataFrame) -> pd.Series:
+    """One value for each measure of per-topic scores: the mean, or for counts such as NumRet the sum."""
+    summed = [isinstance(measure.aggregator(), SumAgg) for measure in parse_measures(scores.columns).values()]
+    return scores.sum().where(summed, scores.mean())

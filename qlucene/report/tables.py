@@ -1,0 +1,210 @@
+"""Any DataFrame as terminal text, CSV, JSON, Markdown or LaTeX. Text in a cell stays text in each of them."""
+
+import csv
+import io
+import math
+import re
+import shutil
+import sys
+import textwrap
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import orjson
+import pandas as pd
+from rich.cells import cell_len
+
+from qlucene.errors import require_choice
+
+FORMATS = ("text", "csv", "json", "markdown", "latex")
+RECORD_FORMATS = ("csv", "json")
+"""These hold a frame's rows at full precision, and no title or notes."""
+
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]")
+_MARKDOWN = str.maketrans({c: f"\\{c}" for c in "\\`*_[]|~$#"} | {"&": "&amp;", "<": "&lt;", ">": "&gt;"})
+_LATEX = str.maketrans(
+    {c: f"\\{c}" for c in "&%$#_{}"}
+    | {c: f"{{{c}}}" for c in "[]*"}  # after a row's \\ they would be its arguments
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "`": r"\textasciigrave{}"}
+)
+
+
+@dataclass(frozen=True)
+class Cell:
+    """A number that may be the best of its column, and significantly above (+) or below (-) a baseline."""
+
+    value: float
+    best: bool = False
+    mark: str = ""
+
+
+class Table(NamedTuple):
+    """A frame, whose index is not shown, with the words that stand above and below it."""
+
+    frame: pd.DataFrame
+    title: str = ""
+    notes: Sequence[str] = ()
+
+
+def written(value: object) -> str:
+    """A value as people read it: four decimals, nothing for a missing one, and never more than one line."""
+    if isinstance(value, Cell):
+        return written(value.value)
+    if value is None:
+        return ""
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, float):
+        return f"{value:.1e}" if 0 < abs(value) < 5e-5 else f"{value + 0.0:.4f}"
+    return _CONTROL.sub(lambda found: repr(found[0])[1:-1], str(value))
+
+
+def _rows(frame: pd.DataFrame) -> list[list[Any]]:
+    """Plain Python values, with None for every kind of missing one."""
+    return frame.astype(object).where(frame.notna(), None).to_dict("split", index=False)["data"]
+
+
+def _is_number(value: object) -> bool:
+    return isinstance(value, int | float | Cell) and not isinstance(value, bool)
+
+
+def _grid(
+    frame: pd.DataFrame, escape: Callable[[str], str], number: Callable[[Cell], str]
+) -> tuple[list[list[str]], list[bool]]:
+    """The header and the rows as strings, and for each column whether it holds numbers."""
+    rows = _rows(frame)
+
+    def text(value: Any) -> str:
+        if not _is_number(value):
+            return escape(written(value))
+        return number(value if isinstance(value, Cell) else Cell(value))
+
+    numeric = [any(_is_number(row[column]) for row in rows) for column in range(frame.shape[1])]
+    return [
+        [escape(written(name)) for name in frame],
+        *([text(value) for value in row] for row in rows),
+    ], numeric
+
+
+def _blocks(widths: list[int], labels: int, room: int) -> list[list[int]]:
+    """Columns in groups that each fit the room, the first `labels` columns leading every group."""
+    blocks = [list(range(labels))]
+    for column in range(labels, len(widths)):
+        if len(blocks[-1]) > labels and sum(widths[c] + 2 for c in blocks[-1]) + widths[column] > room:
+            blocks.append(list(range(labels)))
+        blocks[-1].append(column)
+    return blocks
+
+
+def _text(table: Table, terminal: int | None = None) -> str:
+    """On a terminal this many columns wide, the best is bold and a wide table continues below, never cut."""
+    grid, numeric = _grid(table.frame, str, written)
+    values = [list(table.frame), *_rows(table.frame)]
+    for column in range(len(numeric)):
+        marks = [row[column].mark if isinstance(row[column], Cell) else "" for row in values]
+        for row, mark in zip(grid, marks, strict=True):
+            row[column] += mark.ljust(any(marks))
+    widths = [max(map(cell_len, column)) for column in zip(*grid, strict=True)]
+
+    def padded(row: int, column: int) -> str:
+        text, value = grid[row][column], values[row][column]
+        gap = " " * (widths[column] - cell_len(text))
+        if terminal and isinstance(value, Cell) and value.best:
+            text = f"\x1b[1m{text}\x1b[0m"
+        return gap + text if numeric[column] else text + gap
+
+    def wrapped(words: str) -> list[str]:
+        return textwrap.wrap(written(words), terminal or 80, break_on_hyphens=False, break_long_words=False)
+
+    lines = wrapped(table.title)
+    labels = max(1, min(2, numeric.index(True))) if any(numeric) else 1
+    for number, block in enumerate(_blocks(widths, labels, terminal or sys.maxsize) if widths else ()):
+        head, *body = ("  ".join(padded(row, c) for c in block).rstrip() for row in range(len(grid)))
+        lines += [*[""] * bool(number), head, "  ".join("-" * widths[c] for c in block), *body]
+    return "\n".join([*lines, *(line for note in table.notes for line in wrapped(note))]) + "\n"
+
+
+def _markdown(table: Table) -> str:
+    def escape(text: str) -> str:
+        return text.translate(_MARKDOWN)
+
+    def number(cell: Cell) -> str:
+        return (f"**{written(cell)}**" if cell.best else written(cell)) + cell.mark
+
+    (head, *body), numeric = _grid(table.frame, escape, number)
+    rule = ["---:" if is_number else "---" for is_number in numeric]
+    rows = "\n".join(f"| {' | '.join(row)} |" for row in (head, rule, *body))
+    title, *notes = (escape(written(words)) for words in (table.title, *table.notes))
+    return "\n\n".join(filter(None, [title, rows, *notes])) + "\n"
+
+
+def _latex(table: Table) -> str:
+    def escape(text: str) -> str:
+        return re.sub("-(?=-)", "-{}", text.translate(_LATEX))
+
+    def number(cell: Cell) -> str:
+        digits = re.sub("^-", "$-$", written(cell))
+        return (rf"\textbf{{{digits}}}" if cell.best else digits) + rf"\rlap{{$^{cell.mark}$}}" * bool(
+            cell.mark
+        )
+
+    grid, numeric = _grid(table.frame, escape, number)
+    head, *body = (" & ".join(row) + r" \\" for row in grid)
+    caption = " ".join(
+        escape(written(words)).rstrip(".") + "." for words in (table.title, *table.notes) if words
+    )
+    lines = [
+        r"\begin{table}",
+        r"\centering",
+        *[rf"\caption{{{caption}}}"] * bool(caption),
+        rf"\begin{{tabular}}{{{''.join('r' if is_number else 'l' for is_number in numeric)}}}",
+        *(r"\toprule", head, r"\midrule", *body, r"\bottomrule"),
+        r"\end{tabular}",
+        r"\end{table}",
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def _csv(table: Table) -> str:
+    def inert(value: object) -> object:
+        """A spreadsheet would run text that starts like a formula; an apostrophe tells it not to."""
+        is_formula = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
+        return f"'{value}" if is_formula else value
+
+    lines = []
+    for row in (list(table.frame), *_rows(table.frame)):
+        csv.writer(line := io.StringIO()).writerow(map(inert, row))  # its CRLF has it quote both CR and LF
+        lines.append(line.getvalue().removesuffix("\r\n"))
+    return "\n".join(lines) + "\n"
+
+
+def _json(table: Table) -> str:
+    def plain(value: object) -> object:
+        return str(value) if isinstance(value, float) and math.isinf(value) else value  # JSON has no infinity
+
+    names = list(map(str, table.frame))
+    records = [orjson.dumps(dict(zip(names, map(plain, row), strict=True))) for row in _rows(table.frame)]
+    return "[\n" + b",\n".join(records).decode() + "\n]\n"
+
+
+def render(tables: pd.DataFrame | Sequence[Table], format: str = "text", terminal: int | None = None) -> str:
+    """A frame, or several titled tables, in one of `FORMATS`. CSV and JSON put all their rows in one list."""
+    require_choice("format", format, FORMATS)
+    if isinstance(tables, pd.DataFrame):
+        tables = [Table(tables)]
+    if format in RECORD_FORMATS:
+        tables = [Table(pd.concat([table.frame.astype(object) for table in tables]))]
+    if format == "text":
+        return "\n".join(_text(table, terminal) for table in tables)
+    return "\n".join(
+        map({"csv": _csv, "json": _json, "markdown": _markdown, "latex": _latex}[format], tables)
+    )
+
+
+def show(tables: pd.DataFrame | Sequence[Table], format: str = "text") -> None:
+    """Print to standard output: fitted to a terminal, and a whole row a line to anything else."""
+    sys.stdout.write(
+        render(tables, format, shutil.get_terminal_size().columns if sys.stdout.isatty() else None)
+    )

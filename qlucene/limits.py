@@ -1,10 +1,11 @@
 """Sizes past which input is refused. Each is set well above what real collections bring."""
 
-DOCUMENT_CHARACTERS = 64_000_000
+DOCUMENT_CHARACTERS = 16_000_000
 ID_BYTES = 1_000
 QUERY_CHARACTERS = 1_000_000
 QUERY_TERMS = 20_000
 JSON_DEPTH = 1_024
+JSON_CHARACTERS = 256_000_000  # of one object that is a whole collection, as in SQuAD
 GRID_POINTS = 2_000
 SHARD_DOCUMENTS = 2**28
 SHARDS = 4_096

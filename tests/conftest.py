@@ -1,6 +1,9 @@
+import gzip
 import os
+import shutil
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -25,6 +28,37 @@ def collections():
     if not folder.is_dir():
         pytest.skip("the public collections are not here; set QLUCENE_COLLECTIONS")
     return folder
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_ir_datasets(tmp_path_factory):
+    """ir_datasets reads its home once, on import, so it is set before any test runs."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("IR_DATASETS_HOME", str(home := tmp_path_factory.mktemp("ir_datasets")))
+        yield home
+
+
+@pytest.fixture(scope="session")
+def ir_datasets_home(private_ir_datasets, collections):
+    """Local files for `cranfield`, `vaswani`, `beir/scifact/*`, `beir/nfcorpus/*` and `beir/arguana`."""
+    home = private_ir_datasets
+    for folder in ("cranfield", "vaswani", "beir/scifact", "beir/nfcorpus", "beir/arguana"):
+        (home / folder).mkdir(parents=True, exist_ok=True)
+    for source, target in {
+        "cranfield/cran.tar.gz": "cranfield/cran.tar.gz",
+        "nfcorpus/nfcorpus.zip": "beir/nfcorpus/source.zip",
+        "arguana/arguana.zip": "beir/arguana/source.zip",
+        "vaswani/original/query-text": "vaswani/queries.txt",
+        "vaswani/original/rlv-ass": "vaswani/qrels.txt",
+    }.items():
+        shutil.copyfile(collections / source, home / target)
+    vaswani, scifact = collections / "vaswani/original/doc-text.gz", collections / "scifact"
+    (home / "vaswani/docs.txt").write_bytes(gzip.decompress(vaswani.read_bytes()))
+    with zipfile.ZipFile(home / "beir/scifact/source.zip", "w") as archive:
+        archive.writestr("scifact/corpus.jsonl", gzip.decompress((scifact / "corpus.jsonl.gz").read_bytes()))
+        for name in ("queries.jsonl", "qrels/test.tsv", "qrels/train.tsv"):
+            archive.write(scifact / name, f"scifact/{name}")
+    return home
 
 
 @pytest.fixture

@@ -1,0 +1,1 @@
+"""Readers and writers of documents, topics, judgments, runs and datasets. No JVM and no Numba."""

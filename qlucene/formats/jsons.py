@@ -1,0 +1,135 @@
+"""JSON records: one on each line, in an array, or nested as in SQuAD."""
+
+import json
+import re
+from collections.abc import Iterator
+from itertools import chain, islice
+from typing import Any
+
+import orjson
+
+from qlucene import limits
+from qlucene.errors import QluceneError
+from qlucene.formats.fields import DOCUMENT_IDS, TOPIC_IDS, Record, Records, find_keys
+from qlucene.formats.files import File
+
+# Python writes NaN and half surrogate pairs, which orjson refuses, and only this decoder reads a prefix.
+_LENIENT = json.JSONDecoder(parse_constant=lambda name: None, strict=False)
+_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
+_NEXT_VALUE = re.compile(r"[^\s,\ufeff]")
+
+
+def json_records(file: File, kind: str) -> Records:
+    """The records of a JSON file. `kind` says what to take from SQuAD: documents, topics or qrels."""
+    first_line = file.head.lstrip().partition("\n")[0].rstrip()
+    values = _lines(file) if first_line.startswith("{") and first_line.endswith("}") else _stream(file)
+    start = list(islice(values, 2))
+    if len(start) != 1:
+        return chain(start, values)
+    line, whole = start[0]
+    if is_squad(whole):
+        file.unit = "paragraph"
+        return _squad(file, whole["data"], kind)
+    if find_keys(whole, ("id", *DOCUMENT_IDS, *TOPIC_IDS)) or find_keys(whole, ("text", "contents")):
+        return start
+    lists = [value for value in whole.values() if isinstance(value, list)]
+    if len(lists) == 1 and all(isinstance(item, dict) for item in lists[0]):  # {"documents": [...]}
+        file.unit = "record"
+        return enumerate(lists[0], 1)
+    if all(isinstance(value, str | dict) for value in whole.values()) and kind != "qrels":  # {id: text}
+        file.unit = "record"
+        rows = ({**(v if isinstance(v, dict) else {"text": v}), "id": key} for key, v in whole.items())
+        return enumerate(rows, 1)
+    return [(line, whole)]
+
+
+def is_squad(whole: Record) -> bool:
+    data = whole.get("data")
+    return isinstance(data, list) and any(isinstance(item, dict) and "paragraphs" in item for item in data)
+
+
+def _squad(file: File, articles: list[Any], kind: str) -> Iterator[tuple[int, Record]]:
+    count = 0
+    try:
+        for number, article in enumerate(articles):
+            for within, paragraph in enumerate(article["paragraphs"]):
+                count += 1
+                docno = paragraph.get("id", f"{number}-{within}")
+                if kind == "documents":
+                    yield (
+                        count,
+                        {"id": docno, "title": article.get("title"), "contents": paragraph["context"]},
+                    )
+                    continue
+                for question in paragraph.get("qas", ()):
+                    if not question.get("is_impossible"):
+                        yield count, {"qid": question["id"], "text": question["question"], "docno": docno}
+    except (KeyError, TypeError, AttributeError) as error:
+        layout = "data, paragraphs, context, qas, id and question"
+        raise file.error(max(count, 1), f"this does not follow SQuAD's layout ({layout}): {error}") from error
+
+
+def _lines(file: File) -> Iterator[tuple[int, Record]]:
+    for line, text in file.lines():
+        try:
+            record = orjson.loads(text)
+        except orjson.JSONDecodeError:
+            if not (text := text.strip().removeprefix("\ufeff")):
+                continue
+            try:
+                record, end = _decode(text, 0)
+            except (ValueError, RecursionError) as error:
+                raise _invalid(file, line, error) from error
+            if end < len(text):
+                raise file.error(line, "invalid JSON: more follows the end of the record") from None
+        yield line, record if type(record) is dict else _not_a_record(file, line)
+
+
+def _stream(file: File) -> Iterator[tuple[int, Record]]:
+    """The objects of an array, or objects that follow one another, holding few in memory at a time."""
+    blocks, text, at, line, in_array = file.blocks(), "", 0, 1, False
+    while True:
+        problem = None
+        if found := _NEXT_VALUE.search(text, at):
+            line += text.count("\n", at, found.start())
+            at = found.start()
+            if found[0] == "[]"[in_array]:
+                in_array, at = not in_array, at + 1
+                continue
+            if found[0] != "{":
+                _not_a_record(file, line)
+            try:
+                record, end = _decode(text, at)
+            except (ValueError, RecursionError) as error:
+                problem = _invalid(file, line + text.count("\n", at, getattr(error, "pos", at)), error)
+                if getattr(error, "pos", at) < len(text) - 10 and "Unterminated" not in str(error):
+                    raise problem from error
+            else:
+                yield line, record
+                line, at = line + text.count("\n", at, end), end
+                continue
+        file.check_size(line, len(text) - at, None if in_array else limits.JSON_CHARACTERS)
+        more = list(islice(blocks, 1 + (len(text) - at) // 300_000))  # a long record is parsed few times
+        if not more:
+            if problem or in_array:
+                raise problem or file.error(line, "the JSON array is not closed; is the file cut short?")
+            return
+        text, at = "".join([text[at:], *more]), 0
+
+
+def _decode(text: str, at: int) -> tuple[Any, int]:
+    value, end = _LENIENT.raw_decode(text, at)
+    if _SURROGATE.search(text, at, end):
+        mended = json.dumps(value, ensure_ascii=False).encode("utf-16", "surrogatepass")
+        value = _LENIENT.decode(mended.decode("utf-16", "replace"))
+    return value, end
+
+
+def _invalid(file: File, line: int, error: Exception) -> QluceneError:
+    if isinstance(error, RecursionError):
+        return file.error(line, f"the JSON is nested too deeply (the limit is about {limits.JSON_DEPTH:,})")
+    return file.error(line, f"invalid JSON: {getattr(error, 'msg', str(error)).removesuffix(' at')}")
+
+
+def _not_a_record(file: File, line: int) -> Record:
+    raise file.error(line, 'expected a JSON object, such as {"id": "1", "text": "..."}')

@@ -1,0 +1,65 @@
+"""Recognising the layout of a file, and reading its records by that layout."""
+
+import re
+from collections.abc import Sequence
+
+from qlucene.formats import classic, jsons, markup, tables
+from qlucene.formats.fields import Records
+from qlucene.formats.files import File
+
+FORMATS = ("jsonl", "json", "tsv", "csv", "parquet", "trec", "smart", "npl", "html", "text")
+
+_JSON = re.compile(r'\s*(\[\s*)?\{\s*"')
+_BY_CONTENT = {
+    "trec": r"\s*(<[^<>]*>\s*){0,20}?<doc(\s[^<>]*\b(id|docno)\s*=|(\s[^<>]*)?>[\s\S]{0,2000}?<docno)",
+    "smart": r"\s*\.I[ \t]+\S+\s*\n\.[A-Z]\s",
+    "npl": r"\s*\d+[ \t]*\n(.*\n){0,200}?[ \t]*/[ \t]*(\n\s*\d+[ \t]*\n|\s*$)",
+    "html": r"\s*(<[?!][^<>]*>\s*){0,20}<(!doctype html|html)\b",
+}
+_BY_SUFFIX = {
+    **{".jsonl": "json", ".ndjson": "json", ".json": "json", ".tsv": "tsv", ".csv": "csv"},
+    **{".trec": "trec", ".sgml": "trec", ".html": "html", ".htm": "html", ".xhtml": "html"},
+}
+
+
+def recognise(file: File) -> str:
+    """The layout that the start of a file shows, or else its name. `text` is anything else."""
+    suffix = _BY_SUFFIX.get(file.path.suffix.lower())
+    if file.is_parquet or file.path.suffix.lower() == ".parquet":
+        return "parquet"
+    if suffix == "html":
+        return suffix
+    if _JSON.match(file.head):
+        return "json"
+    for layout, pattern in _BY_CONTENT.items():
+        if re.match(pattern, file.head[:20_000].lstrip(), re.IGNORECASE):
+            return layout
+    lines = tables.first_lines(file)
+    tabbed = [bool(re.match(r" *[^\t ][^\t]{0,200}\t", line)) for line in lines]
+    if suffix == "csv":
+        return suffix
+    if tabbed and (all(tabbed) if file.inner else tabbed[0] or sum(tabbed) * 2 > len(tabbed)):
+        return "tsv"
+    return suffix or "text"
+
+
+def read_records(file: File, layout: str, kind: str, names: Sequence[str] = ()) -> Records:
+    """The records of a file of documents, topics or qrels (`kind`). `names` are the fields asked for."""
+    match layout:
+        case "json" | "jsonl":
+            return jsons.json_records(file, kind)
+        case "tsv":
+            return tables.named_rows(file, tables.tab_rows(file), names, wide=kind == "documents")
+        case "csv":
+            return tables.named_rows(file, tables.csv_rows(file), names)
+        case "parquet":
+            return tables.parquet_records(file)
+        case "trec":
+            return markup.trec_documents(file, names if kind == "documents" else ())
+        case "smart":
+            return classic.smart_records(file)
+        case "npl":
+            return classic.npl_records(file)
+    text = markup.html_text(file.text()) if layout == "html" else file.text()
+    name = re.sub(r"(?i)\.(txt|text|md|rst|x?html?)$", "", file.path.name)
+    return [(1, {"id": name, "path": str(file.path.with_name(name)), "text": text})]

@@ -1,0 +1,175 @@
+"""Relevance judgments from any source, with higher grades always the better ones."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+
+import pandas as pd
+
+from qlucene.console import counted, examples, log
+from qlucene.errors import QluceneError, require_choice
+from qlucene.formats import catalog, classic, tables
+from qlucene.formats.fields import DOCUMENT_IDS, TOPIC_IDS, Records, Repeats, as_id, find_keys
+from qlucene.formats.files import File, Place, one_file
+from qlucene.formats.layouts import read_records, recognise
+from qlucene.settings import Reading
+from qlucene.storage import StrPath
+
+# The columns of the topic, the document and the grade, by the width of a row. No grade means relevant.
+_COLUMNS: dict[str, dict[int, tuple[int, ...]]] = {
+    "trec": {4: (0, 2, 3)},
+    "beir": {3: (0, 1, 2)},
+    "cranfield": {3: (0, 1, 2), 4: (0, 2, 3)},
+    "smart": {2: (0, 1), 3: (0, 1), 4: (0, 1)},
+    "msmarco": {2: (0, 1), 4: (0, 2, 3)},
+}
+FORMATS = (*_COLUMNS, "npl", "squad")
+_NAMES = (
+    (*TOPIC_IDS, "query", "topic", "q"),
+    (*DOCUMENT_IDS, "document", "doc"),
+    ("label", "relevance", "rel", "score", "grade", "judgment", "judgement", "relevant", "rating"),
+)
+_CRANFIELD_COUNTS = {1: 128, 2: 387, 3: 734, 4: 363}
+_CRANFIELD_GRADES = {1: 4, 2: 3, 3: 2, 4: 1, 5: 0, -1: 0}
+_NUMBER = re.compile(r"[+-]?\d{1,9}(\.0*)?", re.ASCII)
+
+_Judgments = Iterable[tuple[int, list]]
+"""The line, then the topic, the document and perhaps the grade, as they were read."""
+
+
+def read_qrels(source: StrPath, format: str | None = None, reading: Reading = Reading()) -> pd.DataFrame:
+    """`qid, docno, label` from a file or an ir_datasets id. `format` settles layouts that look alike."""
+    if format is not None:
+        require_choice("--qrels-format", format, FORMATS)
+    if name := catalog.dataset_id(source):
+        place = Place(name, "judgment")
+        return _frame(place, _named(place, catalog.records(name, "qrels")), format, reading)
+    with one_file(source, reading.encoding, wanted=r"qrels?(?!.*readme)|\.rel$|rlv-ass") as file:
+        layout = format if format == "npl" else recognise(file)
+        if layout in ("json", "parquet"):
+            judgments = _named(file, read_records(file, layout, "qrels"))
+        elif layout == "npl":
+            records = classic.npl_records(file)
+            judgments = ((line, [r["id"], docno]) for line, r in records for docno in r["text"].split())
+        else:
+            judgments = _in_columns(file, format)
+        return _frame(file, judgments, format, reading)
+
+
+def _named(place: Place, records: Records) -> _Judgments:
+    keys = None
+    for line, record in records:
+        if keys != (keys := tuple(record)):
+            chosen = _choose(keys)
+            if not chosen:
+                raise place.error(line, f"expected qid, docno and label, but found {examples(keys, 6)}")
+        yield line, [record[key] for key in chosen]
+
+
+def _choose(keys: Iterable[str]) -> list[str]:
+    """The keys of the topic, the document and the grade, if that is what these keys are."""
+    keys = list(keys)
+    topic, document, grade = (find_keys(keys, names)[:1] for names in _NAMES)
+    ungraded = not set(keys) - {*topic, *document, "text"}
+    return topic + document + grade if topic and document and (grade or ungraded) else []
+
+
+def _in_columns(file: File, format: str | None) -> _Judgments:
+    rows = tables.short_rows(file)
+    if not rows:
+        return []
+    line, first = rows[0]
+    if chosen := _choose(first):
+        columns, rows = tuple(map(first.index, chosen)), rows[1:]
+    else:
+        headed = (
+            len(rows) > 1
+            and len(first) > 2
+            and not any(re.search(r"\d", cell) for cell in first[::2] + first[-1:])
+        )
+        rows = rows[headed:]
+        layout = format or _layout(file, rows, headed)
+        if not (columns := _COLUMNS.get(layout, {}).get(len(first), ())):
+            raise file.error(line, f"{len(first)} columns do not fit --qrels-format {layout}")
+    for line, cells in rows:
+        if len(cells) != len(first):
+            raise file.error(
+                line, f"found {counted(len(cells), 'column')}, but the first row has {len(first)}"
+            )
+    return ((line, [cells[column] for column in columns]) for line, cells in rows)
+
+
+def _layout(file: File, rows: list[tuple[int, list[str]]], headed: bool) -> str:
+    """The layout of unnamed columns, where their values leave no doubt."""
+    line, first = rows[0]
+    if len(first) not in (2, 3, 4):
+        hint = "; this looks like a run" if len(first) == 6 else ""
+        raise file.error(
+            line, f"expected 'topic 0 document grade', but found {counted(len(first), 'column')}{hint}"
+        )
+    table = [cells for _, cells in rows if len(cells) == len(first)]
+    grades = Counter(int(float(cells[-1])) for cells in table if _NUMBER.fullmatch(cells[-1]))
+    if len(first) == 2 or (len(first) == 4 and set(grades) == {0} and {cells[2] for cells in table} == {"0"}):
+        return "smart"
+    if len(first) == 4:
+        if (
+            len(table) > 2
+            and len({cells[2] for cells in table}) == 1
+            and len({cells[0] for cells in table}) < len(table)
+        ):
+            raise file.error(
+                line, "column 3 does not seem to hold documents; give --qrels-format smart or trec"
+            )
+        return "trec"
+    numbered = all(cells[0].isdigit() and cells[1].isdigit() for cells in table)
+    if not headed and {cells[1] for cells in table} <= {"0", "Q0"} and len(table) > 1:
+        raise file.error(line, "expected 'topic 0 document grade', but the grades are missing")
+    if not headed and set(grades) == {0}:
+        raise file.error(line, "every grade is 0; if each row means relevant, give --qrels-format smart")
+    if (
+        not headed
+        and numbered
+        and grades.keys() <= _CRANFIELD_GRADES.keys()
+        and grades.keys() & {-1, 4}
+        and not _is_cranfield(grades)
+    ):
+        raise file.error(
+            line,
+            "these grades may run either way; give --qrels-format cranfield if 1 is the best, "
+            "or --qrels-format beir if higher is better",
+        )
+    return "beir"
+
+
+def _is_cranfield(grades: Counter[int]) -> bool:
+    return {grade: count for grade, count in grades.items() if 0 < grade < 5} == _CRANFIELD_COUNTS
+
+
+def _frame(place: Place, judgments: _Judgments, format: str | None, reading: Reading) -> pd.DataFrame:
+    labels: dict[tuple[str, str], int] = {}
+    conflicts, copies = Repeats("judgment", reading.keep_first), 0
+    for line, (qid, docno, *rest) in judgments:
+        grade = str(int(rest[0]) if isinstance(rest[0], bool) else rest[0]) if rest else "1"
+        if not _NUMBER.fullmatch(grade):
+            raise place.error(line, f"the grade {grade!r:.40} is not a whole number")
+        pair, label = (as_id(qid, place, line), as_id(docno, place, line)), int(float(grade))
+        if format == "cranfield" and label not in _CRANFIELD_GRADES:
+            raise place.error(line, f"Cranfield's grades are 1 to 5 and -1, but this one is {label}")
+        if pair not in labels:
+            labels[pair] = label
+        elif labels[pair] == label:
+            copies += 1
+        else:
+            conflicts.add(" ".join(pair), place, line)
+    if not labels:
+        raise QluceneError(f"{place.name} holds no judgments")
+    conflicts.report()
+    if copies:
+        log.info("%s: left out %s", place.name, counted(copies, "identical repeated judgment"))
+    qrels = pd.DataFrame(list(labels), columns=["qid", "docno"], dtype=object).assign(
+        label=list(labels.values())
+    )
+    if format == "cranfield" or (format is None and _is_cranfield(Counter(labels.values()))):
+        log.info("%s: Cranfield's grades run from 1 (best) to 4; read as 4 to 1, and -1 as 0", place.name)
+        qrels["label"] = qrels["label"].map(_CRANFIELD_GRADES)
+    return qrels

@@ -1,0 +1,174 @@
+"""Records in rows and columns: TSV, CSV and Parquet."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
+
+from qlucene import limits
+from qlucene.console import examples, log
+from qlucene.errors import QluceneError
+from qlucene.formats.fields import BODIES, DOCUMENT_IDS, QUERIES, TOPIC_IDS, Record, plain
+from qlucene.formats.files import File
+
+Rows = Iterator[tuple[int, list[str]]]
+"""The rows that hold anything, each with the line on which it starts."""
+
+_IDS = {"id", *DOCUMENT_IDS, *TOPIC_IDS}
+_TEXTS = {*BODIES, *QUERIES, "desc", "description"}
+_ROWS_ABOVE_HEADER = 5
+
+
+def first_lines(file: File) -> list[str]:
+    """The first lines that hold anything."""
+    return [line for line in file.head[:100_000].split("\n", 50)[:50] if line.strip()]
+
+
+def csv_rows(file: File) -> Rows:
+    """Cells between commas, or between semicolons or tabs where more of the first lines have those."""
+    sample = first_lines(file)
+    firsts = [min((line.find(mark) % (len(line) + 1), mark) for mark in ",;\t")[1] for line in sample]
+    csv.field_size_limit(max(csv.field_size_limit(), limits.DOCUMENT_CHARACTERS))
+    texts = (text + "\n" for _, text in file.lines())
+    reader = csv.reader(texts, delimiter=max(",;\t", key=firsts.count), skipinitialspace=True, strict=True)
+    line = 1
+    try:
+        for cells in reader:
+            if any(map(str.strip, cells)) and not (line == 1 and cells[0].startswith("sep=")):
+                yield line, cells
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise file.error(line, f"invalid CSV ({error}); check the quotation marks of this row") from error
+
+
+def tab_rows(file: File) -> Rows:
+    """Cells between tabs. Quotation marks are text, unless they wrap a cell as a spreadsheet's do."""
+    tabs = next((line.rstrip().count("\t") for line in first_lines(file) if "\t" in line.strip()), 1)
+    held: list[str] = []  # a row whose quoted cell may go on in the next line
+    start = size = 0
+    for line, text in file.lines():
+        if held:
+            if text.count("\t") < tabs:
+                held.append(text)
+                file.check_size(start, size := size + len(text) + 1)
+                if text.count('"') % 2:
+                    yield start, _unquoted("\n".join(held))
+                    held = []
+                continue
+            yield from _unjoined(start, held)
+            held = []
+        if '"' in text and ('\t"' in text or text[0] == '"'):
+            if text.count('"') % 2:
+                held, start, size = [text], line, len(text)
+            else:
+                yield line, _unquoted(text)
+        elif text and not text.isspace():
+            yield line, text.split("\t")
+    yield from _unjoined(start, held)
+
+
+def short_rows(file: File) -> list[tuple[int, list[str]]]:
+    """Rows of ids and numbers, between tabs, spaces, commas or semicolons, less comments."""
+    sample = [line for line in first_lines(file) if not line.startswith("#")]
+    if sum(bool(re.match(r'\s*("[^"]*"|[^\s,;]*)[,;]', line)) for line in sample) * 2 > len(sample):
+        rows = [(line, [cell.strip() for cell in cells]) for line, cells in csv_rows(file)]
+        for _, cells in rows:
+            while not cells[-1]:
+                cells.pop()
+    else:
+        texts = [(line, text) for line, text in file.lines() if text.strip() and text[0] != "#"]
+        rows = [(line, text.split()) for line, text in texts]
+        # Tabs alone part the cells where an id holds a space; CISI mixes the two between its numbers.
+        tabbed = [(line, _unquoted(text.strip())) for line, text in texts] if "\t" in file.head else []
+        regular = len({len(cells) for _, cells in rows}) == 1 and all(
+            len(cells) == 4 and (cells[1].isdigit() or cells[1] == "Q0") and '"' not in cells[0]
+            for _, cells in rows
+        )
+        widths = {len(cells) for _, cells in tabbed[1:] or tabbed}
+        if not regular and len(widths) == 1 and widths != {1}:
+            rows = [(line, [cell.strip() for cell in cells]) for line, cells in tabbed]
+    return rows
+
+
+def _unjoined(start: int, texts: list[str]) -> Rows:
+    return ((line, text.split("\t")) for line, text in enumerate(texts, start) if text.strip())
+
+
+def _unquoted(text: str) -> list[str]:
+    if '"' not in text:
+        return text.split("\t")
+    try:
+        (cells,) = csv.reader(io.StringIO(text), delimiter="\t", strict=True)
+    except (csv.Error, ValueError):
+        return text.split("\t")
+    return cells
+
+
+def named_rows(
+    file: File, rows: Rows, names: Sequence[str] = (), wide: bool = False
+) -> Iterator[tuple[int, Record]]:
+    """Rows under the names in their header; without one, an id and then its text.
+
+    `names` are columns that the user asked for. `wide` lets the text of a headerless row fill several cells.
+    """
+    start = list(islice(rows, _ROWS_ABOVE_HEADER + 1))
+    at = _header_row([cells for _, cells in start], names)
+    if at is None:
+        for line, cells in chain(start, rows):
+            if len(cells) == 2:
+                yield line, {"id": cells[0], "text": cells[1]}
+            elif len(cells) > 2 and (wide or not any(map(str.strip, cells[2:]))):
+                yield line, {"id": cells[0], "text": "\t".join(cells[1:]).strip()}
+            else:
+                raise file.error(
+                    line,
+                    f"expected 2 columns, an id and its text, but found {len(cells)}: {examples([c[:40] for c in cells])}; "
+                    "separate them with a tab (in CSV, a comma), or name the columns in a header row",
+                )
+        return
+    if at:
+        log.info("%s: the header is on line %d; skipped what is above it", file.name, start[at][0])
+    header = [cell.strip() for cell in start[at][1]]
+    while not header[-1]:
+        header.pop()
+    width = len(header)
+    if len({name for name in header if name}) < width - header.count(""):
+        raise file.error(start[at][0], "two columns have the same name; rename one")
+    for line, cells in chain(start[at + 1 :], rows):
+        if len(cells) != width:
+            if wide and len(cells) > width and plain(header[-1]) in _TEXTS:
+                cells[width - 1 :] = ["\t".join(cells[width - 1 :])]
+            elif len(cells) < width or any(map(str.strip, cells[width:])):
+                raise file.error(line, f"found {len(cells)} columns, but the header has {width}")
+        yield line, dict(zip(header, cells, strict=False))
+
+
+def _header_row(rows: list[list[str]], names: Iterable[str]) -> int | None:
+    asked = set(map(plain, names)) - {""}
+    for at, cells in enumerate(rows):
+        keys = [plain(cell[:100]) for cell in cells]
+        has_id, has_text = not _IDS.isdisjoint(keys), not _TEXTS.isdisjoint(keys)
+        if len(keys) > 1 and ((has_id and has_text) or keys[0] in _IDS or not asked.isdisjoint(keys)):
+            return at
+        if sum(map(bool, keys)) > 1:  # a full row, so nothing below it is the header
+            numbered = [any(map(str.isdigit, row[0])) for row in rows[at : at + 2]]
+            return at if (has_id or has_text) and numbered == [False, True] else None
+    return None
+
+
+def parquet_records(file: File) -> Iterator[tuple[int, Record]]:
+    """The rows of a Parquet file, a batch at a time."""
+    from arro3.io import read_parquet
+
+    row = 0
+    try:
+        for batch in read_parquet(file.stream):
+            names = batch.schema.names
+            for values in zip(*(column.to_pylist() for column in batch.columns), strict=True):
+                row += 1
+                yield row, dict(zip(names, values, strict=True))
+    except (KeyboardInterrupt, GeneratorExit):
+        raise
+    except BaseException as error:  # a Rust panic is no Exception
+        raise QluceneError(f"cannot read {file.name} as Parquet after row {row}: {error}") from error

@@ -1,0 +1,148 @@
+"""Topics from any source."""
+
+import re
+import sys
+from collections.abc import Iterator, Sequence
+
+from qlucene import limits
+from qlucene.console import counted, examples, log
+from qlucene.errors import QluceneError
+from qlucene.formats import catalog, markup, tables
+from qlucene.formats.fields import (
+    QUERIES,
+    TOPIC_IDS,
+    Record,
+    Records,
+    Repeats,
+    as_id,
+    as_text,
+    find_keys,
+    plain,
+)
+from qlucene.formats.files import File, Place, one_file
+from qlucene.formats.layouts import read_records, recognise
+from qlucene.query import Query, Terms
+from qlucene.settings import Reading
+from qlucene.storage import StrPath
+
+_SYNONYMS = {
+    "title": ("title", "query", *QUERIES),
+    "query": ("query", *QUERIES),
+    **dict.fromkeys(("desc", "description"), ("desc", "description", "question")),
+    **dict.fromkeys(("narr", "narrative"), ("narr", "narrative")),
+}
+_SPACED = re.compile(r"\s*([\w.-]*\d[\w-]*)(?:[:.]?\s+|:)(.*)")
+
+
+def read_topics(
+    source: StrPath, fields: Sequence[str] = (), reading: Reading = Reading()
+) -> dict[str, Query]:
+    """Queries by topic id, from a file or an ir_datasets id.
+
+    `fields` are joined in their order, and may come as one string: `title+desc`. With none, a topic's query
+    is its title or its only text.
+    """
+    names = re.findall(r"[^+,\s][^+,]*", fields if isinstance(fields, str) else ",".join(fields))
+    if name := catalog.dataset_id(source):
+        return _topics(Place(name, "topic"), catalog.records(name, "queries", bool(names)), names, reading)
+    with one_file(source, reading.encoding, wanted="topics|quer|qry") as file:
+        return _topics(file, _records(file, names), names, reading)
+
+
+def _records(file: File, names: Sequence[str]) -> Records:
+    if (
+        not file.is_parquet
+        and re.match(r"\s*(#.*\s*)*<", file.head)
+        and re.search(r"(?i)<top(ic)?[\s>]", file.head)
+    ):
+        return markup.trec_topics(file)
+    layout = recognise(file)
+    if layout in ("tsv", "text", "html") and "\t" not in file.head.strip():
+        lines = tables.first_lines(file)
+        if not lines or not all(re.match(r"[^\s,;]+[,;]", line) for line in lines):
+            return _spaced(file)
+        layout = "csv"
+    return read_records(file, "tsv" if layout in ("text", "html") else layout, "topics", names)
+
+
+def _spaced(file: File) -> Iterator[tuple[int, Record]]:
+    """Lines of an id with a digit in it, a space or a colon, and the query."""
+    for line, text in file.lines():
+        if found := len(text.lstrip().partition(" ")[0]) < limits.ID_BYTES and _SPACED.fullmatch(text):
+            yield line, {"id": found[1], "text": found[2]}
+        elif text.strip() and not (len(words := text.split()) == 2 and plain(words[0]) in ("id", *TOPIC_IDS)):
+            raise file.error(line, f"expected a topic's id, a tab and its query, but found {text!r:.60}")
+
+
+def _topics(place: Place, records: Records, names: Sequence[str], reading: Reading) -> dict[str, Query]:
+    topics: dict[str, Query] = {}
+    repeats = Repeats("topic id", reading.keep_first)
+    unfilled = set(names)
+    present: dict[str, None] = {}
+    choices: dict[tuple[str, ...], tuple[list[str], list[str], list[list[str]]]] = {}
+    for line, record in records:
+        if (keys := tuple(record)) not in choices:
+            wanted = [_SYNONYMS.get(plain(name), [name]) for name in names] or [QUERIES]
+            choices[keys] = (
+                find_keys(keys, (*TOPIC_IDS[:4], "id", *TOPIC_IDS[4:], "topic")),
+                find_keys(keys, ("terms", "weights")),
+                [find_keys(keys, synonyms) for synonyms in wanted],
+            )
+            present.update(dict.fromkeys(key for key in keys if key not in choices[keys][0]))
+        ids, weighted, candidates = choices[keys]
+        if not ids:
+            raise place.error(line, f"no topic id among {examples(keys, 12)}; call it id or qid")
+        qid = as_id(record[ids[0]], place, line)
+        if qid in topics:
+            repeats.add(qid, place, line)
+        elif not names and (weighted := [key for key in weighted if record[key] is not None]):
+            topics[qid] = _weighted(record, weighted, place, line)
+        elif not names and not candidates[0]:
+            raise place.error(
+                line, f"no title or query among {examples(keys, 12)}; choose with --topic-field"
+            )
+        else:
+            texts = [
+                next(filter(None, (as_text(record[k], place, line).strip() for k in ks)), "")
+                for ks in candidates
+            ]
+            unfilled -= {name for name, text in zip(names, texts, strict=False) if text}
+            if sum(map(len, texts)) > limits.QUERY_CHARACTERS:
+                raise place.error(
+                    line, f"the query is over the limit of {limits.QUERY_CHARACTERS:,} characters"
+                )
+            topics[qid] = " ".join(" ".join(texts).split())
+    if not topics:
+        raise QluceneError(f"{place.name} holds no topics")
+    if unfilled:
+        raise QluceneError(
+            f"{place.name}: no topic has text in the field {examples(sorted(unfilled))}; "
+            f"choose --topic-field from {examples(list(present), 12)}"
+        )
+    repeats.report()
+    _report(topics, place, could_choose=not names and bool(find_keys(present, _SYNONYMS["desc"])))
+    return topics
+
+
+def _weighted(record: Record, keys: list[str], place: Place, line: int) -> Query:
+    weights = record[keys[0]]
+    if len(keys) > 1 or not isinstance(weights, dict):
+        raise place.error(line, 'give either "weights" or "terms", as an object such as {"word": 0.5}')
+    if len(weights) > limits.QUERY_TERMS:
+        raise place.error(line, f"the query is over the limit of {limits.QUERY_TERMS:,} terms")
+    for word, weight in weights.items():
+        if type(weight) not in (int, float) or not 0 <= weight <= sys.float_info.max:
+            raise place.error(
+                line, f"the weight of {word!r} is {weight!r:.40}; give a finite number, 0 or more"
+            )
+    return (Terms if plain(keys[0]) == "terms" else dict)({word: float(w) for word, w in weights.items()})
+
+
+def _report(topics: dict[str, Query], place: Place, could_choose: bool) -> None:
+    if empty := [qid for qid, query in topics.items() if not query]:
+        log.warning("%s: no query in %s (%s)", place.name, counted(len(empty), "topic"), examples(empty))
+    if could_choose and (distinct := len(set(map(str, topics.values())))) * 2 <= len(topics):
+        log.warning(
+            "%s: %s share %s, so the query is probably the description: give --topic-field desc",
+            *(place.name, counted(len(topics), "topic"), counted(distinct, "title")),
+        )

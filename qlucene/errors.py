@@ -1,6 +1,8 @@
 """The one exception that qlucene raises for a fault that its user can mend."""
 
 from collections.abc import Collection
+from importlib import import_module
+from typing import Any
 
 
 class QluceneError(Exception):
@@ -11,3 +13,14 @@ def require_choice(what: str, value: object, choices: Collection[str]) -> None:
     """Refuse a misspelt name, listing the valid ones."""
     if value not in choices:
         raise QluceneError(f"unknown {what} {value!r}; choose from: {', '.join(choices)}")
+
+
+def optional_module(name: str, extra: str) -> Any:
+    """Import a library that comes with one of qlucene's extras."""
+    try:
+        return import_module(name)
+    except ImportError as error:
+        raise QluceneError(
+            f"this needs {name}, from qlucene's `{extra}` extra: in the checkout, use "
+            f"`uv run --extra {extra} qlucene ...` or `pip install '.[{extra}]'`"
+        ) from error

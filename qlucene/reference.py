@@ -11,7 +11,6 @@ import numpy as np
 
 from qlucene import models
 from qlucene.models.base import Array, Statistics
-from qlucene.models.lucene import stored_length
 
 
 @dataclass(frozen=True)
@@ -23,6 +22,8 @@ class Evidence:
     statistics: Statistics
     tf: Array
     length: Array
+    stored_length: Array
+    """The length that Lucene keeps in one byte."""
     distinct: Array
     prior: Array
     """ln P(d); zeros without a prior."""
@@ -103,9 +104,8 @@ def contributions(model: models.Model, evidence: Evidence, departures: Departure
     on = departures_of(model) if departures is None else departures
     model = model.exact() if isinstance(model, models.LuceneModel) else model
     tf, df, n = evidence.tf, evidence.statistics.df, evidence.statistics.documents
-    dl = np.maximum(evidence.length, 1)[:, None]  # `score` puts an empty document last
-    if Departure.BYTE_LENGTH in on:
-        dl = stored_length(dl)
+    length = evidence.stored_length if Departure.BYTE_LENGTH in on else evidence.length
+    dl = np.maximum(length, 1)[:, None]  # `score` puts an empty document last
     match model:
         case models.LanguageModel():
             each = _likelihood_terms(model, evidence, dl, on)

@@ -13,6 +13,9 @@ from qlucene.models.parameters import SWITCH, Parameters, Rule, parameter
 
 Array = NDArray[Any]
 
+GRID = 1e-9
+"""Scores are compared as multiples of this, so that rounding error does not reorder ties."""
+
 MU_GRID = (10, 20, 50, 100, 200, 300, 500, 1000, 2000, 3000, 5000, 10_000)
 LAMBDA_GRID = tuple(step / 20 for step in range(1, 20))
 K1_GRID = (0.3, 0.6, 0.9, 1.2, 1.5, 2.0, 3.0)

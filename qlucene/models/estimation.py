@@ -59,11 +59,11 @@ def expanded(query: Terms, documents: Sequence[Mapping[str, int]], weights: Arra
     """RM3: the query mixed with the top terms of the documents' weighted mean model. |q| stays."""
     relevance: dict[str, float] = {}
     for counts, weight in zip(documents, weights.tolist(), strict=True):
-        share = weight / sum(counts.values())
+        share = weight / (sum(counts.values()) or 1)
         for term, tf in counts.items():
             relevance[term] = relevance.get(term, 0.0) + share * tf
     top = sorted(relevance, key=lambda term: (-round(relevance[term], 12), term))[: rm3.terms]
-    if not top or not query:
+    if not query or not any(relevance.values()):
         return query
     scale = (1 - rm3.weight) * sum(query.values()) / sum(relevance[term] for term in top)
     mixed = Terms({term: rm3.weight * weight for term, weight in query.items()})

@@ -21,12 +21,13 @@ from qlucene.models.baselines import BM25
 from qlucene.models.parameters import Rule, parameter
 from qlucene.models.smoothing import Dirichlet, JelinekMercer
 
+# What each value of Lucene's length byte stands for: past 24, the excess keeps only four leading bits.
+STORED_LENGTHS = np.array([*range(32), *(24 + (m << e) for e in range(28) for m in range(8, 16))])
+
 
 def stored_length(length: Array) -> Array:
-    """A length as Lucene's one byte holds it: past 24, only the four leading bits of the excess."""
-    excess = np.maximum(np.asarray(length, np.int64) - 24, 0)
-    lost_bits = np.maximum(np.frexp(excess)[1] - 4, 0)
-    return length - excess + (excess >> lost_bits << lost_bits)
+    """A length as Lucene stores it: exact up to 40, then 41 is 40, 100 is 96 and 1000 is 984."""
+    return STORED_LENGTHS[np.searchsorted(STORED_LENGTHS, length, side="right") - 1]
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)

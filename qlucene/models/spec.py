@@ -1,6 +1,7 @@
 """Model strings: `NAME[:key=value,...][+rm3[:key=value,...]][+rerank:MODEL]`."""
 
 import re
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import TypeVar
 
@@ -52,3 +53,17 @@ def parse_model(spec: str | Model) -> Model:
             raise QluceneError(f"unexpected +{addition} in {spec!r}; a model takes +rm3, then +rerank:MODEL")
         model = replace(model, rm3=_configured(RM3(), settings))
     return replace(model, rerank=parse_model(second)) if reranked else model
+
+
+def with_shared_keys(specs: Iterable[str | Model], values: Mapping[str, object]) -> list[Model]:
+    """The models, with each key set wherever it exists and was not given. A key that none has is an error."""
+    models, used = [], set()
+    for model in map(parse_model, specs):
+        last, prefix = (model.rerank, "rerank.") if model.rerank else (model, "")
+        keys = [key for key in values if key in last.parameters()]
+        used.update(keys)
+        models.append(model.with_values({prefix + key: values[key] for key in keys if key not in last.spelt}))
+    for key in values.keys() - used:
+        having = [name for name, model in MODELS.items() if key in model().parameters()]
+        raise QluceneError(f"--{key} applies only to these models: {', '.join(having)}")
+    return models

@@ -1,0 +1,81 @@
+"""The `qlucene` command. Its modules parse and print; the work is the Python API's."""
+
+import logging
+import os
+import signal
+import sys
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+from qlucene.cli import index, rerank, search
+from qlucene.cli.options import expanded
+from qlucene.console import log, show_progress
+from qlucene.errors import QluceneError
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode="markdown",
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for name, command in {
+    "index": index.index,
+    "search": search.search,
+    "rerank": rerank.rerank,
+    "clean": index.clean,
+}.items():
+    app.command(name)(expanded(command))
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"qlucene {version('qlucene')} (Pyserini {version('pyserini')})")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    _: Annotated[
+        bool, typer.Option("--version", help="Show the version.", callback=_print_version, is_eager=True)
+    ] = False,
+) -> None:
+    """Exact query likelihood and Lucene's, compared on Pyserini indexes. Start with `qlucene compare sample`."""
+
+
+class _Notes(logging.Handler):
+    """Prints each note once, however many models run into it."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._seen: set[str] = set()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        line = f"{'warning' if record.levelno >= logging.WARNING else 'note'}: {record.getMessage()}"
+        if line not in self._seen:
+            self._seen.add(line)
+            print(line, file=sys.stderr)
+
+
+def main() -> None:
+    log.addHandler(_Notes())
+    log.setLevel(logging.INFO)
+    log.propagate = False
+    show_progress.set(sys.stderr.isatty())
+    sys.stdout.reconfigure(encoding="utf-8", errors="replace")  # type: ignore[union-attr]
+    signal.signal(
+        signal.SIGTERM, signal.default_int_handler
+    )  # so that a job's end also leaves nothing half written
+    try:
+        app(prog_name="qlucene")
+    except QluceneError as error:
+        sys.exit(f"error: {error}")
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # or Python would try a failed write again at exit
+        sys.exit(f"error: {error.strerror or error}" + f": {error.filename}" * bool(error.filename))
+    except MemoryError:
+        sys.exit(
+            "error: out of memory; ask for fewer hits or topics at a time, or build the index with --shards"
+        )

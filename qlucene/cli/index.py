@@ -1,0 +1,54 @@
+"""`qlucene index` and `qlucene clean`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from qlucene.cli.options import Scheduler
+from qlucene.console import counted
+from qlucene.settings import IndexOptions
+
+
+def index(
+    source: Annotated[
+        list[str], Option("--input", help="A file, folder, archive or ir_datasets id; repeat for more.")
+    ],
+    path: Annotated[Path, Option("--index", help="The folder to create.")],
+    options: IndexOptions,
+    overwrite: Annotated[bool, Option("--overwrite", help="Replace an index that is there.")] = False,
+    threads: Annotated[
+        int | None, Option(min=1, max=1024, help="Indexing threads; one for each core by default.")
+    ] = None,
+    scheduler: Scheduler = None,
+) -> None:
+    """Build an Anserini index, which Pyserini opens too, and its snapshot."""
+    from qlucene.retrieval.build import build_index
+
+    built = build_index(
+        source[0] if len(source) == 1 else source, path, options, overwrite, threads, scheduler
+    )
+    counts = built.statistics()
+    empty = f" ({counts['empty']:,} without any word)" * bool(counts["empty"])
+    left_out = f"; Anserini left out {counted(counts['left_out'], 'empty document')}" * bool(
+        counts["left_out"]
+    )
+    print(
+        f"{path}: {counted(counts['documents'], 'document')}{empty}, {counted(counts['tokens'], 'token')}, "
+        f"{counted(counts['terms'], 'term')}{left_out}"
+    )
+
+
+def clean(
+    indexes: Annotated[
+        list[Path] | None, Option("--index", help="Whose snapshot; without it, those in the cache folder.")
+    ] = None,
+) -> None:
+    """Delete snapshots. Indexes stay whole, and a snapshot is built again when it is needed."""
+    from qlucene.retrieval.derived import remove_snapshots
+
+    freed = remove_snapshots(indexes or ())
+    for place, size in freed.items():
+        print(f"removed {place} ({size / 1e6:,.1f} MB)")
+    if not freed:
+        print("no snapshot to remove")

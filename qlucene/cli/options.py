@@ -1,0 +1,230 @@
+"""Flags that several commands share.
+
+A group is a function from flags to one value. A command that annotates a parameter with that value's
+type gets the group's flags in its place.
+"""
+
+import inspect
+import os
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import wraps
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+from qlucene.settings import Analysis, IndexOptions, Reading
+
+if TYPE_CHECKING:
+    from qlucene.models import Model
+
+_FILES, _ANALYSIS, _STORAGE, _MODEL = "Reading files", "Analysis", "Indexing", "Exact models"
+
+Indexes = Annotated[
+    list[str], Option("--index", help="Index folder. Several with one analyzer are searched as one.")
+]
+Hits = Annotated[int, Option(min=1, help="Hits for each topic.")]
+Threads = Annotated[int, Option(min=1, max=1024, help="Threads to search with. They never change a result.")]
+TableFormat = Annotated[str, Option("--format", help="text, csv, json, markdown or latex.")]
+Scheduler = Annotated[
+    str | None, Option(metavar="ADDRESS", help="Run on the workers of this Dask scheduler.")
+]
+TopicFields = Annotated[
+    list[str] | None, Option("--topic-field", help="title (the default), desc or narr; repeat to combine.")
+]
+QrelsFormat = Annotated[
+    str | None, Option(help="The layout of the qrels, where their content leaves it open.")
+]
+
+
+def _reading(
+    encoding: Annotated[
+        str, Option(help="Of the text files, such as gb18030.", rich_help_panel=_FILES)
+    ] = "utf-8",
+    keep_first: Annotated[
+        bool, Option("--keep-first", help="Keep the first of a repeated id.", rich_help_panel=_FILES)
+    ] = False,
+) -> Reading:
+    return Reading(encoding=encoding, keep_first=keep_first)
+
+
+def _analysis(
+    reading: Reading,
+    language: Annotated[
+        str | None, Option(help="Anserini's code: en (the default), zh, de, ...", rich_help_panel=_ANALYSIS)
+    ] = None,
+    stemmer: Annotated[
+        str | None, Option(help="porter (the default), krovetz or none.", rich_help_panel=_ANALYSIS)
+    ] = None,
+    keep_stopwords: Annotated[
+        bool,
+        Option(
+            "--keep-stopwords", "--keepStopwords", help="Remove no stop words.", rich_help_panel=_ANALYSIS
+        ),
+    ] = False,
+    stopwords: Annotated[
+        Path | None, Option(help="A file of stop words, one a line.", rich_help_panel=_ANALYSIS)
+    ] = None,
+    pretokenized: Annotated[
+        bool, Option("--pretokenized", help="Only split at white space.", rich_help_panel=_ANALYSIS)
+    ] = False,
+    granularity: Annotated[
+        str | None,
+        Option(
+            help="For Chinese: bigram (the default), character, word or subword.", rich_help_panel=_ANALYSIS
+        ),
+    ] = None,
+    user_dictionary: Annotated[
+        Path | None, Option(help="Words to keep whole, one a line.", rich_help_panel=_ANALYSIS)
+    ] = None,
+    tokenizer: Annotated[
+        str | None, Option(help="A Hugging Face tokenizer, for subwords.", rich_help_panel=_ANALYSIS)
+    ] = None,
+    simplify: Annotated[
+        bool, Option("--simplify", help="Fold Traditional Chinese to Simplified.", rich_help_panel=_ANALYSIS)
+    ] = False,
+) -> Analysis | None:
+    """None if no flag was given."""
+    given: dict[str, Any] = {
+        "language": language,
+        "stemmer": stemmer,
+        "keep_stopwords": keep_stopwords,
+        "pretokenized": pretokenized,
+        "granularity": granularity,
+        "tokenizer": tokenizer,
+        "simplify": simplify,
+    }
+    given = {key: value for key, value in given.items() if value}
+    for key, file in (("stopwords", stopwords), ("user_words", user_dictionary)):
+        if file:
+            from qlucene.formats.lists import read_words
+
+            given[key] = read_words(file, reading)
+    return Analysis(**given) if given else None
+
+
+def _switch(*names: str, help: str) -> Any:
+    return Option(*names, help=help, rich_help_panel=_STORAGE)
+
+
+def _index_options(
+    reading: Reading,
+    analysis: Analysis | None,
+    input_format: Annotated[
+        str | None, Option(help="The documents' layout, where it is ambiguous.", rich_help_panel=_FILES)
+    ] = None,
+    id_field: Annotated[
+        str | None, Option(help="The key or column of a document's id.", rich_help_panel=_FILES)
+    ] = None,
+    text_field: Annotated[
+        list[str] | None, Option(help="A key or column to index; repeat for more.", rich_help_panel=_FILES)
+    ] = None,
+    collection: Annotated[str | None, _switch(help="An Anserini collection class to read the input.")] = None,
+    generator: Annotated[str, _switch(help="Anserini's document generator.")] = IndexOptions.generator,
+    store_text: Annotated[bool, _switch(help="Keep the text, for snippets and for Anserini's RM3.")] = True,
+    store_raw: Annotated[bool, _switch("--store-raw", "--storeRaw", help="Store source documents.")] = False,
+    store_contents: Annotated[
+        bool, _switch("--store-contents", "--storeContents", help="Store `contents`.")
+    ] = False,
+    store_docvectors: Annotated[
+        bool, _switch("--store-docvectors", "--storeDocvectors", help="Store term vectors.")
+    ] = False,
+    store_positions: Annotated[
+        bool, _switch("--store-positions", "--storePositions", help="Store positions.")
+    ] = False,
+    optimize: Annotated[bool, _switch("--optimize", help="Merge into one segment.")] = False,
+    shards: Annotated[int, _switch(help="Build this many indexes under the one folder.")] = 1,
+) -> IndexOptions:
+    return IndexOptions(
+        analysis=analysis or Analysis(),
+        reading=replace(reading, format=input_format, id_field=id_field, text_fields=tuple(text_field or ())),
+        collection=collection,
+        generator=generator,
+        store_text=store_text,
+        store_raw=store_raw,
+        store_contents=store_contents,
+        store_docvectors=store_docvectors,
+        store_positions=store_positions,
+        optimize=optimize,
+        shards=shards,
+    )
+
+
+@dataclass(frozen=True)
+class ModelKeys:
+    """Flags that stand for keys of a model string."""
+
+    values: dict[str, str]
+
+    def applied(self, *specs: str) -> "list[Model]":
+        """The models, with each key set on those that have it."""
+        from qlucene.models.spec import with_shared_keys
+
+        return with_shared_keys(specs, self.values)
+
+
+def _model_keys(
+    candidates: Annotated[
+        str | None,
+        Option(help="matching (the default), or all to rank every document.", rich_help_panel=_MODEL),
+    ] = None,
+    prior: Annotated[
+        str | None, Option(help="uniform, length, or a file of ids and weights.", rich_help_panel=_MODEL)
+    ] = None,
+    score: Annotated[
+        str | None, Option(help="likelihood (the default), cross-entropy or kl.", rich_help_panel=_MODEL)
+    ] = None,
+) -> ModelKeys:
+    given = {"candidates": candidates, "prior": prior, "score": score}
+    return ModelKeys({key: value for key, value in given.items() if value})
+
+
+_GROUPS: dict[object, Callable[..., object]] = {
+    Reading: _reading,
+    Analysis | None: _analysis,
+    IndexOptions: _index_options,
+    ModelKeys: _model_keys,
+}
+
+
+def _flags(function: Callable[..., object]) -> dict[str, inspect.Parameter]:
+    flags = {}
+    for name, parameter in inspect.signature(function).parameters.items():
+        group = _GROUPS.get(parameter.annotation)
+        flags |= _flags(group) if group else {name: parameter.replace(kind=parameter.KEYWORD_ONLY)}
+    return flags
+
+
+def _called(function: Callable[..., object], given: dict[str, object]) -> object:
+    parameters = inspect.signature(function).parameters.items()
+    groups = {name: _GROUPS.get(parameter.annotation) for name, parameter in parameters}
+    return function(
+        **{name: _called(group, given) if group else given[name] for name, group in groups.items()}
+    )
+
+
+def _set_heap(size: str | None) -> None:
+    if size:
+        os.environ["QLUCENE_HEAP"] = size
+
+
+def _heap(
+    heap: Annotated[
+        str | None, Option(metavar="SIZE", help="Java's largest heap, such as 8g.", callback=_set_heap)
+    ] = None,
+) -> None:
+    """Every command takes this flag."""
+
+
+def expanded(command: Callable[..., None]) -> Callable[..., None]:
+    """The command as Typer takes it: with each group's flags in the place of the group."""
+
+    @wraps(command)
+    def run(**given: object) -> None:
+        _called(command, given)
+
+    flags = _flags(command) | _flags(_heap)
+    run.__signature__ = inspect.Signature(list(flags.values()))  # type: ignore[attr-defined]
+    run.__annotations__ = {name: flag.annotation for name, flag in flags.items()}
+    return run

@@ -1,0 +1,64 @@
+"""`qlucene search`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from qlucene.cli.options import Hits, Indexes, ModelKeys, QrelsFormat, Scheduler, Threads, TopicFields
+from qlucene.errors import QluceneError
+from qlucene.settings import Analysis, Reading
+
+Output = Annotated[
+    Path | None, Option(metavar="RUN", help="The run file to write; standard output by default.")
+]
+OutputFormat = Annotated[str, Option(help="trec or msmarco.")]
+FeedbackQrels = Annotated[str | None, Option(help="Judgments, for +rm3:judged=true.")]
+
+
+def search(
+    indexes: Indexes,
+    reading: Reading,
+    analysis: Analysis | None,
+    keys: ModelKeys,
+    topics: Annotated[str | None, Option(help="A file of topics, or an ir_datasets id.")] = None,
+    query: Annotated[str | None, Option(help="One query, in place of --topics.")] = None,
+    topic_fields: TopicFields = None,
+    model: Annotated[
+        str, Option(help="Such as dirichlet:mu=500, jm, lucene-qld or twostage+rm3.")
+    ] = "lucene-bm25",
+    rerank: Annotated[
+        str | None, Option(metavar="MODEL", help="Rerank the hits with the reference scorer.")
+    ] = None,
+    hits: Hits = 1000,
+    output: Output = None,
+    output_format: OutputFormat = "trec",
+    remove_query: Annotated[
+        bool, Option("--remove-query", help="Drop the hit whose id is the topic's.")
+    ] = False,
+    show_query: Annotated[
+        bool, Option("--show-query", help="Print each query as it is scored, feedback terms included.")
+    ] = False,
+    qrels: FeedbackQrels = None,
+    qrels_format: QrelsFormat = None,
+    threads: Threads = 1,
+    scheduler: Scheduler = None,
+) -> None:
+    """Rank documents, and write a TREC run."""
+    import qlucene
+
+    if (topics is None) == (query is None):
+        raise QluceneError("give either --topics FILE or --query TEXT")
+    (ranking,) = keys.applied(f"{model}+rerank:{rerank}" if rerank else model)
+    asked = qlucene.read_topics(topics, topic_fields or (), reading) if topics else query or ""
+    index = qlucene.Index(indexes, analysis, scheduler)
+    queries = index.prepare(asked)
+    judged = qlucene.read_qrels(qrels, qrels_format, reading) if qrels else None
+    if show_query:
+        plan = index.plan(queries, ranking, threads=threads, remove_query=remove_query, qrels=judged)
+        for qid, terms in plan.queries.items():
+            heaviest = sorted(terms, key=lambda term: -terms[term])
+            print(f"query {qid}:", *(f"{term}^{terms[term]:.4g}" for term in heaviest), file=sys.stderr)
+    run = index.search(queries, ranking, hits, threads=threads, remove_query=remove_query, qrels=judged)
+    qlucene.write_run(run, output or sys.stdout, str(ranking), output_format)

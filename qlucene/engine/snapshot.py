@@ -1,0 +1,105 @@
+"""One index as memory-mapped arrays, with exact lengths and without its deleted documents."""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+
+from qlucene.engine.build import offsets, pieces, tf_bits
+from qlucene.engine.compiled import Postings, kernel, tf_at
+from qlucene.engine.store import StoreWriter
+from qlucene.engine.strings import Strings
+from qlucene.models.base import Array
+
+
+@kernel
+def _transpose(postings: Postings, cursors: Array) -> Array:
+    terms = np.empty(len(postings.packed), np.uint32)
+    for term in range(len(postings.starts) - 1):
+        for posting in postings.packed[postings.starts[term] : postings.starts[term + 1]]:
+            terms[cursors[posting >> postings.bits]] = term
+            cursors[posting >> postings.bits] += 1
+    return terms
+
+
+@kernel
+def _counts(postings: Postings, documents: Array, terms: Array) -> Array:
+    packed, bits = postings.packed, postings.bits
+    tf, order = np.zeros((len(terms), len(documents))), np.argsort(documents)
+    for row in np.flatnonzero(terms >= 0):
+        position, stop = postings.starts[terms[row]], postings.starts[terms[row] + 1]
+        for column in order:
+            wanted, step = documents[column] << bits, 1
+            if position < stop and packed[position] < wanted:  # gallop, then search the last stride
+                while position + step < stop and packed[position + step] < wanted:
+                    position, step = position + step, 2 * step
+                position += np.searchsorted(packed[position : min(position + step, stop)], wanted)
+            if position < stop and packed[position] >> bits == documents[column]:
+                tf[row, column] = tf_at(postings, position)
+    return tf
+
+
+class Snapshot:
+    """Documents are numbered by length, then by their number of distinct terms, then by id."""
+
+    def __init__(self, arrays: dict[str, Array]) -> None:
+        self.ids = Strings(arrays["id_text"], arrays["id_starts"])
+        self.terms = Strings(arrays["term_text"], arrays["term_starts"])
+        self.postings = Postings(
+            arrays["postings"],
+            arrays["starts"],
+            tf_bits(len(self.ids)),
+            arrays["large_at"],
+            arrays["large_tf"],
+        )
+        self.cf = arrays["cf"]
+        self.id_rank, self.by_id = arrays["id_rank"], arrays["by_id"]  # document to id's number, and back
+        self.norm = arrays["norm"]  # Lucene's length byte
+        self.shape_of = arrays["shape_of"]
+        self.shape_length, self.shape_distinct = arrays["shape_length"], arrays["shape_distinct"]
+        self.shape_documents = arrays["shape_documents"]
+        self.tokens = int(self.shape_length @ self.shape_documents)
+        self.empty = int(self.shape_documents[self.shape_length == 0].sum())
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def df(self, terms: Array) -> Array:
+        return self.postings.starts[terms + 1] - self.postings.starts[terms]
+
+    def docnos(self, documents: Array) -> Array:
+        return self.ids.take(self.id_rank.take(documents).astype(np.int64))
+
+    def counts(self, documents: Array, terms: Array) -> Array:
+        """tf, documents by terms. A term of -1 is in no document."""
+        return _counts(self.postings, documents.astype(np.int64), terms.astype(np.int64)).T
+
+    @cached_property
+    def _forward_starts(self) -> Array:
+        return offsets(self.shape_distinct[self.shape_of])
+
+    def write_forward(self, store: StoreWriter) -> None:
+        """The forward index: each document's terms in turn. Their tfs stay in the postings."""
+        store.append("terms", _transpose(self.postings, self._forward_starts.copy()))
+
+    def term_counts(self, forward: Array, documents: Array) -> Iterator[dict[str, int]]:
+        for position, document in enumerate(documents):
+            terms = forward[self._forward_starts[document] : self._forward_starts[document + 1]].astype(
+                np.int64
+            )
+            tf = self.counts(documents[position : position + 1], terms)[0].astype(int)
+            yield dict(zip(self.terms.decode(terms), tf.tolist(), strict=True))
+
+    def repeats(self) -> tuple[Array, Array, Array]:
+        """Each distinct pair of a term and a tf above 1, and how many postings have it."""
+        packed, starts, bits, large_at, large_tf = self.postings
+        keys, counts = [], []
+        for first, stop in pieces(starts):
+            tf = (packed[starts[first] : starts[stop]] & (1 << bits) - 1).astype(np.int64)
+            large = slice(*np.searchsorted(large_at, starts[[first, stop]]))
+            tf[large_at[large] - starts[first]] = large_tf[large]
+            terms = np.repeat(np.arange(first, stop), np.diff(starts[first : stop + 1]))
+            distinct, count = np.unique((terms << 32 | tf)[tf > 1], return_counts=True)
+            keys.append(distinct)
+            counts.append(count)
+        return np.concatenate(keys) >> 32, np.concatenate(keys) & 0xFFFFFFFF, np.concatenate(counts)

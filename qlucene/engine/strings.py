@@ -1,0 +1,95 @@
+"""A sorted table of strings on disk: the terms, or the document ids."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from qlucene.engine.compiled import kernel
+from qlucene.models.base import Array
+
+_END = 0xFF  # no UTF-8 text holds this byte
+
+
+@kernel
+def _find(text: Array, starts: Array, wanted: Array, count: int) -> Array:
+    """Binary search for each of `count` strings in `wanted`, where each is followed by _END."""
+    found, first = np.full(count, -1), 0
+    for index in range(count):
+        stop = first
+        while wanted[stop] != _END:
+            stop += 1
+        low, high = 0, len(starts) - 1
+        while low < high:
+            middle = (low + high) >> 1
+            ours, theirs, end = first, starts[middle], starts[middle + 1]
+            while ours < stop and theirs < end and wanted[ours] == text[theirs]:
+                ours, theirs = ours + 1, theirs + 1
+            if ours == stop and theirs == end:
+                found[index] = middle
+                break
+            if ours == stop or (theirs < end and wanted[ours] < text[theirs]):
+                high = middle
+            else:
+                low = middle + 1
+        first = stop + 1
+    return found
+
+
+@kernel
+def _gather(text: Array, starts: Array, numbers: Array) -> Array:
+    """The numbered strings, each followed by _END."""
+    out, size = np.empty((starts[numbers + 1] - starts[numbers] + 1).sum(), np.uint8), 0
+    for number in numbers:
+        for position in range(starts[number], starts[number + 1]):
+            out[size] = text[position]
+            size += 1
+        out[size] = _END
+        size += 1
+    return out
+
+
+@kernel
+def _hashes(text: Array, starts: Array) -> Array:
+    """64-bit FNV-1a."""
+    out = np.full(len(starts) - 1, 0xCBF29CE484222325, np.uint64)
+    for number in range(len(out)):
+        for position in range(starts[number], starts[number + 1]):
+            out[number] = (out[number] ^ np.uint64(text[position])) * np.uint64(0x100000001B3)
+    return out
+
+
+class Strings:
+    """Strings in the order of their UTF-8 bytes, which is also Python's order."""
+
+    def __init__(self, text: Array, starts: Array) -> None:
+        self._text, self._starts = text, starts
+
+    def __len__(self) -> int:
+        return len(self._starts) - 1
+
+    def find(self, strings: Sequence[str] | Array) -> Array:
+        """Each string's number, or -1."""
+        wanted = b"\xff".join([*(string.encode(errors="surrogatepass") for string in strings), b""])
+        return _find(self._text, self._starts, np.frombuffer(wanted, np.uint8), len(strings))
+
+    def decode(self, numbers: Array) -> list[str]:
+        gathered = _gather(self._text, self._starts, numbers.astype(np.int64))
+        return gathered.tobytes().decode(errors="surrogateescape").split("\udcff")[:-1]
+
+    @cached_property
+    def _decoded(self) -> tuple[Array, Array]:
+        return np.empty(len(self), object), np.zeros(len(self), bool)
+
+    def take(self, numbers: Array) -> Array:
+        """The numbered strings as an object array. Each is decoded once, however many runs hold it."""
+        strings, known = self._decoded
+        if len(new := numbers[~known[numbers]]):
+            new.sort()
+            new = new[np.diff(new, prepend=-1) != 0]
+            strings[new] = self.decode(new)
+            known[new] = True
+        return strings.take(numbers)
+
+    def hashes(self) -> Array:
+        return _hashes(self._text, self._starts)

@@ -1,0 +1,180 @@
+"""Runs Anserini's indexer, and notices the failures that it only logs."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+from zipfile import ZipFile
+
+from qlucene.errors import QluceneError, require_choice
+from qlucene.lucene import handles
+from qlucene.lucene.analyzer import lucene_part
+from qlucene.lucene.jobs import Job
+from qlucene.lucene.jvm import anserini_jar, explained, in_java, java_class, java_path
+from qlucene.lucene.reader import BUILD_KEY
+from qlucene.settings import IndexOptions
+
+_BUFFER_MB = 256  # Anserini's 4096 would let memory grow with the text
+
+
+class Outcome(NamedTuple):
+    analyzer_class: str
+    left_out: int
+    """Documents that Anserini found empty or not indexable, and so did not add."""
+
+
+def check_classes(options: IndexOptions) -> None:
+    """Refuse a collection or generator class that this Anserini lacks."""
+    with ZipFile(anserini_jar()) as jar:
+        classes = [
+            Path(name) for name in jar.namelist() if name.startswith("io/anserini/") and "$" not in name
+        ]
+    for package, name in (("collection", options.collection), ("generator", options.generator)):
+        known = sorted(
+            c.stem for c in classes if c.parent.name == package and c.stem.endswith(package.title())
+        )
+        if name:
+            require_choice(f"Anserini {package}", name, known)
+
+
+def collection_documents(source: Path, collection: str) -> Iterator[tuple[str, str]]:
+    """The id and the text of each document that an Anserini collection class finds in a folder."""
+    with in_java(f"reading {collection}"):
+        document = "io.anserini.collection.SourceDocument"
+        parts = [
+            handles.text_function(handles.method(document, part, "String")) for part in ("id", "contents")
+        ]
+        opened = java_class(f"io.anserini.collection.{collection}")(java_path(source))
+        for file in sorted(path.toString() for path in opened.getSegmentPaths().toArray()):
+            segment = opened.createFileSegment(java_path(Path(file)))
+            found = segment.iterator()
+            while found.hasNext():
+                if (each := found.next()).indexable():
+                    yield parts[0](each), parts[1](each)
+            if segment.getErrorStatus():
+                raise QluceneError(f"Anserini's {collection} could not read all of {Path(file).resolve()}")
+            segment.close()
+
+
+def _arguments(source: Path, index: Path, options: IndexOptions, threads: int) -> Any:
+    analysis = lucene_part(options.analysis)
+    arguments = java_class("io.anserini.index.IndexCollection$Args")()
+    heap_mb = java_class("java.lang.Runtime").getRuntime().maxMemory() >> 20
+    values = {
+        "collectionClass": options.collection,
+        "generatorClass": options.generator,
+        "input": str(source),
+        "index": str(index),
+        "threads": threads,
+        "memoryBuffer": min(_BUFFER_MB, heap_mb // 4),
+        "quiet": True,
+        "language": analysis.language,
+        "stemmer": analysis.stemmer,
+        "keepStopwords": analysis.keep_stopwords,
+        "pretokenized": analysis.pretokenized,
+        "tweetStemming": True,  # as in the TweetAnalyzer that queries will get
+        "storeRaw": options.store_raw,
+        "storeContents": options.store_contents,
+        "storeDocvectors": options.store_docvectors,
+        "storePositions": options.store_positions,
+        "optimize": options.optimize,
+    }
+    if analysis.stopwords is not None:
+        values["stopwords"] = str(index / "qlucene-stopwords.txt")
+        (index / "qlucene-stopwords.txt").write_text("\n".join(analysis.stopwords), encoding="utf-8")
+    for name, value in values.items():
+        setattr(arguments, name, value)
+    return arguments
+
+
+class Indexer:
+    """Anserini's IndexCollection on the folder `source`. Files can be added one by one before it runs."""
+
+    def __init__(self, arguments: Any, build: str, printed: Any) -> None:
+        self._arguments, self._printed = arguments, printed
+        self._java = java_class("io.anserini.index.IndexCollection")(arguments)
+        levels = java_class("org.apache.logging.log4j.Level")
+        java_class("org.apache.logging.log4j.core.config.Configurator").setRootLevel(levels.OFF)
+        self._writer = self._java.writer
+        data = java_class("java.util.HashMap")()
+        data.put(BUILD_KEY, build)
+        self._writer.setLiveCommitData(data.entrySet())
+        self._working: list[tuple[Job, Path | None]] = []
+
+    def _check(self) -> None:
+        report = self._printed.toString()
+        if "Exception" in report or "Error" in report:
+            raise explained(f"indexing with {self._arguments.collectionClass}", report)
+
+    def _start(self, runnable: Any, file: Path | None = None) -> None:
+        run = handles.call(handles.method("Runnable", "run", "void"), handles.constant(runnable))
+        self._working.append((Job(run), file))
+
+    def _wait(self, leave: int, tick: Callable[[], object] = lambda: None) -> None:
+        while len(self._working) > leave:
+            job, file = self._working[0]
+            while not job.wait(100):
+                self._check()
+                tick()
+            self._check()  # the first failure printed is the cause of any that follow
+            job.result()
+            del self._working[0]
+            if file:
+                file.unlink()
+
+    def add(self, file: Path) -> None:
+        """Index a file and delete it, while the caller prepares the next one."""
+        self._wait(leave=self._arguments.threads - 1)
+        generator = java_class(f"io.anserini.index.generator.{self._arguments.generatorClass}")
+        worker = java_class("io.anserini.index.AbstractIndexer$IndexerThread")
+        self._start(worker(self._java, java_path(file), generator(self._arguments)), file)
+
+    def finish(self, advance: Callable[[int], None] = lambda steps: None) -> Outcome:
+        """Index what the source folder holds, and commit."""
+        self._wait(leave=0)
+        analyzer, reported = self._writer.getAnalyzer().getClass().getName(), 0
+
+        def tick() -> None:
+            nonlocal reported
+            added = self._writer.getPendingNumDocs()
+            advance(added - reported)
+            reported = added
+
+        self._start(self._java)
+        self._wait(0, tick)
+        if (tragedy := self._writer.getTragicException()) is not None:
+            raise explained("indexing", tragedy.toString())
+        counters = self._java.getCounters()
+        if errors := counters.errors.get():
+            raise QluceneError(
+                f"Anserini's {self._arguments.collectionClass} could not read {errors} of the input's files or documents"
+            )
+        return Outcome(analyzer, counters.empty.get() + counters.unindexable.get() + counters.skipped.get())
+
+    def abandon(self) -> None:
+        """Close the writer, which stops any thread that is still adding to it."""
+        rollback = handles.method("lucene.index.IndexWriter", "rollback", "void")
+        for job in (
+            Job(handles.call(rollback, handles.constant(self._writer))),
+            *(job for job, _ in self._working),
+        ):
+            job.wait(2000)
+
+
+@contextmanager
+def indexer(source: Path, index: Path, options: IndexOptions, threads: int, build: str) -> Iterator[Indexer]:
+    """An indexer that writes `index`, with Anserini's log silenced and its stack traces captured."""
+    with in_java("indexing"):
+        system, printed = java_class("java.lang.System"), java_class("java.io.ByteArrayOutputStream")()
+        level = java_class("org.apache.logging.log4j.LogManager").getRootLogger().getLevel()
+        errors = system.err
+        system.setErr(java_class("java.io.PrintStream")(printed, True))
+        try:
+            opened = Indexer(_arguments(source, index, options, threads), build, printed)
+            try:
+                yield opened
+            finally:
+                opened.abandon()
+        finally:
+            system.setErr(errors)
+            java_class("org.apache.logging.log4j.core.config.Configurator").setRootLevel(level)

@@ -1,0 +1,38 @@
+"""Method handles run on Java's threads. Unlike a call into Java, a wait for one ends at once on Ctrl-C."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from typing import Any
+
+from qlucene.lucene.handles import cast, implementing
+from qlucene.lucene.jvm import java_class
+
+
+@cache
+def _pool(threads: int) -> Any:
+    pool = java_class("java.util.concurrent.ForkJoinPool")(threads)  # its threads never keep a process alive
+    return cast("java.util.concurrent.Executor", pool)
+
+
+class Job:
+    """A handle without arguments, started on a pool of at most `threads`. Use it within `in_java`."""
+
+    def __init__(self, handle: Any, threads: int = 1024) -> None:
+        self._task = java_class("java.util.concurrent.FutureTask")(
+            implementing("java.util.concurrent.Callable", handle)
+        )
+        _pool(threads).execute(self._task)
+
+    def wait(self, milliseconds: int) -> bool:
+        """Whether the job has ended, well or badly, by then."""
+        import jnius
+
+        with suppress(jnius.JavaException):
+            self._task.get(milliseconds, java_class("java.util.concurrent.TimeUnit").MILLISECONDS)
+        return self._task.isDone()
+
+    def result(self, tick: Callable[[], object] = lambda: None) -> Any:
+        while not self.wait(100):
+            tick()
+        return self._task.get()

@@ -1,0 +1,1 @@
+"""The Index: building, opening, searching and reranking, over Lucene and the engine."""

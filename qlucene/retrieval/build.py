@@ -1,0 +1,212 @@
+"""Builds an ordinary Anserini index, or several shards of one, with its record and snapshot."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+from uuid import uuid4
+
+import orjson
+import xxhash
+
+from qlucene import limits
+from qlucene.console import counted, examples, log, progress
+from qlucene.engine.store import write_store
+from qlucene.errors import QluceneError
+from qlucene.formats.documents import Document, read_documents
+from qlucene.lucene.indexer import check_classes, collection_documents, indexer
+from qlucene.lucene.reader import Reader
+from qlucene.retrieval import record
+from qlucene.retrieval.cluster import connect, remote_map
+from qlucene.retrieval.derived import SNAPSHOT, snapshot_writer
+from qlucene.retrieval.index import Index
+from qlucene.retrieval.segmenting import Rewrite, fetch_tokenizer, rewriter
+from qlucene.settings import IndexOptions
+from qlucene.storage import StrPath, locked, whole_folder
+
+_BATCH_BYTES = 8 << 20
+_BLANK = "".join(map(chr, range(33)))  # what Java's trim() removes
+
+
+def _check_target(path: Path, overwrite: bool) -> None:
+    if not path.exists() or (path.is_dir() and not any(path.iterdir())):
+        return
+    if not path.is_dir():
+        raise QluceneError(f"{path} is a file; an index needs a folder of its own")
+    if others := record.foreign_entries(path):
+        raise QluceneError(
+            f"{path} holds files that are no part of an index ({examples([entry.name for entry in others])}), "
+            "so it is left alone; choose a new or empty folder"
+        )
+    if not overwrite:
+        raise QluceneError(f"{path} already holds an index; add --overwrite to replace it")
+
+
+def _as_folder(source: StrPath | Sequence[StrPath], scratch: Path) -> Path:
+    """Anserini reads one folder, so files and several inputs are linked into one."""
+    paths = [Path(each) for each in ([source] if isinstance(source, str | os.PathLike) else source)]
+    for path in paths:
+        if not path.exists():
+            raise QluceneError(f"{path} does not exist")
+    if len(paths) == 1 and paths[0].is_dir():
+        return paths[0].resolve()
+    for number, path in enumerate(paths):
+        (scratch / "input" / str(number)).mkdir(parents=True)
+        (scratch / "input" / str(number) / path.resolve().name).symlink_to(path.resolve())
+    return scratch / "input"
+
+
+def _from_collection(folder: Path, collection: str, keep_first: bool) -> Iterator[Document]:
+    seen: set[str] = set()
+    for docno, text in collection_documents(folder, collection):
+        if docno not in seen:
+            seen.add(docno)
+            yield Document(docno, text, None)
+        elif keep_first:
+            log.warning("left out a repeat of the document id %r", docno)
+        else:
+            raise QluceneError(f"the document id {docno!r} is repeated; --keep-first keeps the first")
+
+
+def _batches(
+    documents: Iterable[Document], rewrite: Rewrite | None, advance: Callable[[int], None]
+) -> Iterator[list[bytes]]:
+    """The documents as lines for Anserini's JsonCollection."""
+    lines: list[bytes] = []
+    size = 0
+    for docno, text, extra in documents:
+        contents = rewrite(text) if rewrite else text
+        fields = {"id": docno, "contents": contents if contents.strip(_BLANK) else record.NO_TOKENS}
+        if rewrite:
+            fields["original"] = text
+        lines.append(
+            orjson.dumps(fields | extra | fields if extra else fields, option=orjson.OPT_APPEND_NEWLINE)
+        )
+        size += len(lines[-1])
+        if size >= _BATCH_BYTES:
+            advance(len(lines))
+            yield lines
+            lines, size = [], 0
+    yield lines
+
+
+def _files(batches: Iterable[list[bytes]], folder: Path) -> Iterator[Path]:
+    for number, lines in enumerate(filter(None, batches)):
+        (folder / f"{number}.jsonl").write_bytes(b"".join(lines))
+        yield folder / f"{number}.jsonl"
+
+
+def _dealt(batches: Iterable[list[bytes]], folder: Path, shards: int) -> list[Path]:
+    """Deal the documents in turn to one file for each shard."""
+    files, dealt = [folder / f"{shard}.jsonl" for shard in range(shards)], 0
+    for lines in batches:
+        for offset in range(min(shards, len(lines))):
+            with files[(dealt + offset) % shards].open("ab") as file:
+                file.writelines(lines[offset::shards])
+        dealt += len(lines)
+    if dealt < shards:
+        raise QluceneError(f"{counted(dealt, 'document')} cannot fill {shards} shards")
+    return files
+
+
+def _write_index(
+    folder: Path,
+    source: Path | Iterable[Path],
+    options: IndexOptions,
+    tokenizer: str | None,
+    threads: int | None,
+) -> str:
+    """Index a folder with `options.collection`, or files of our own making. Returns the fingerprint."""
+    ours, build = not isinstance(source, Path), uuid4().hex
+    if ours:
+        options = replace(
+            options, collection="JsonCollection", store_raw=options.store_raw or options.store_text
+        )
+    elif options.store_text and not options.store_raw:
+        options = replace(options, store_contents=True)
+    with TemporaryDirectory(dir=folder) as nothing:
+        start = source if isinstance(source, Path) else Path(nothing)
+        with indexer(start, folder, options, threads or os.cpu_count() or 1, build) as anserini:
+            for file in () if isinstance(source, Path) else source:
+                anserini.add(file)
+            with progress("Indexing") as advance:
+                outcome = anserini.finish(advance)
+    reader = Reader([folder])
+    try:
+        if not reader.documents:
+            how = "the input" if ours else f"Anserini's {options.collection}"
+            advice = "" if ours else "; without --collection, qlucene's own readers are used"
+            raise QluceneError(f"{how} gave no documents to index{advice}")
+        if not reader.tokens:
+            raise QluceneError(f"none of the {counted(reader.documents, 'document')} has a word to index")
+        shard = reader.shards[0]
+        with write_store(folder / SNAPSHOT, shard.fingerprint) as store:
+            snapshot_writer(shard)(store)
+    finally:
+        reader.close()
+    checksum = None
+    if tokenizer is not None:
+        (folder / record.TOKENIZER).write_text(tokenizer, encoding="utf-8")
+        checksum = xxhash.xxh3_64_hexdigest(tokenizer.encode())
+    made = record.Record(build, options.analysis, outcome.analyzer_class, checksum, ours, outcome.left_out)
+    record.write_record(folder, made)
+    return shard.fingerprint
+
+
+def _write_shard(options: IndexOptions, tokenizer: str | None, job: tuple[Path, Path]) -> str:
+    """Safe to run again after a worker has died in it: the documents stay until every shard is built."""
+    folder, file = job
+    if not file.exists():
+        raise QluceneError(f"a worker cannot see {file}; workers must share the index's file system")
+    with whole_folder(folder) as draft:
+        os.link(file, draft / file.name)
+        return _write_index(draft, [draft / file.name], options, tokenizer, 1)
+
+
+def build_index(
+    source: StrPath | Sequence[StrPath],
+    path: StrPath,
+    options: IndexOptions | None = None,
+    overwrite: bool = False,
+    threads: int | None = None,
+    client: Any = None,
+) -> Index:
+    """Index files, folders or an ir_datasets id at `path`, where the index appears whole or not at all.
+
+    `client`, a Dask client or a scheduler's address, builds the shards on its workers.
+    """
+    options, target = options or IndexOptions(), Path(path)
+    if not 1 <= options.shards <= limits.SHARDS:
+        raise QluceneError(f"--shards must be from 1 to {limits.SHARDS:,}, not {options.shards}")
+    _check_target(target, overwrite)
+    check_classes(options)
+    client = connect(client)
+    tokenizer = fetch_tokenizer(options.analysis.tokenizer) if options.analysis.tokenizer else None
+    rewrite = rewriter(options.analysis, tokenizer)
+    with locked(target), whole_folder(target) as draft, TemporaryDirectory(dir=draft) as name:
+        _check_target(target, overwrite)  # another process may have built it while this one waited
+        scratch = Path(name)
+        if options.collection and not (rewrite or options.shards > 1 or options.reading.keep_first):
+            _write_index(draft, _as_folder(source, scratch), options, None, threads)
+        else:
+            documents = (
+                _from_collection(_as_folder(source, scratch), options.collection, options.reading.keep_first)
+                if options.collection
+                else read_documents(source, options.reading)
+            )
+            with progress("Indexing" if options.shards == 1 else "Reading documents") as advance:
+                batches = _batches(documents, rewrite, advance)
+                if options.shards == 1:
+                    _write_index(draft, _files(batches, scratch), options, tokenizer, threads)
+                else:
+                    files = _dealt(batches, scratch, options.shards)
+            if options.shards > 1:
+                jobs = [(draft / f"shard-{number:03}", file) for number, file in enumerate(files)]
+                built = remote_map(client, partial(_write_shard, options, tokenizer), jobs, "Building shards")
+                record.write_shard_list(
+                    draft, {job[0].name: done for job, done in zip(jobs, built, strict=True)}
+                )
+    return Index(target, client=client)

@@ -66,7 +66,7 @@ def language(name: str) -> str | None:
 
 
 def native_documents(name: str) -> Path | None:
-    """The file to read in place of ir_datasets' parser, which files part of a Cranfield abstract as authors."""
+    """The file to read directly, where ir_datasets' parser would file part of an abstract as authors."""
     if name != "cranfield":
         return None
     with _loading(name, "docs") as dataset:

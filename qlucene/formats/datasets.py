@@ -67,8 +67,8 @@ def load_dataset(
 ) -> Dataset:
     """Load `sample`, an ir_datasets id, a BEIR folder or zip, a SQuAD file or a TOML file.
 
-    The `options` that differ from the defaults override the dataset's own, and so do `keys` that are not None.
-    These are the keys of the TOML file, such as `split="dev"`, `remove_query=False` or `language="en"`.
+    Those `options` that differ from the defaults override the dataset's own. So do `keys` that are not None,
+    which are the keys of the TOML file, such as `split="dev"`, `remove_query=False` or `language="en"`.
     """
     given = _overrides(topic_fields, options, keys)
     path = Path(name_or_path)
@@ -152,10 +152,7 @@ def _load(description: Description, files: list[Path], where: str) -> Dataset:
             ["qid", "docno"], ignore_index=True
         )
     topics = align_topics(read_topics(whole["topics"], whole.get("topic_fields", ()), reading), qrels)
-    whole.setdefault(
-        "name",
-        re.sub(r"(\.[a-zA-Z]\w{1,6})+$", "", Path(sources[0].removeprefix(catalog.PREFIX)).name) or "dataset",
-    )
+    whole.setdefault("name", _name(sources[0]))
     if "documents" in whole and not whole.keys() & {"language", "pretokenized", "tokenizer"}:
         whole["language"] = _language(whole["name"], sources[0], topics)
     local = [on_disk(each) for each in [*whole.get("documents", ()), whole["topics"], whole["qrels"]]]
@@ -172,6 +169,13 @@ def _load(description: Description, files: list[Path], where: str) -> Dataset:
         files=tuple(dict.fromkeys(Path(os.path.abspath(path)) for path in [*files, *local] if path)),
         description={"dataset": base, **description} if base == "sample" else whole,
     )
+
+
+def _name(source: str) -> str:
+    """`cisi` for `data/cisi.all.gz`, and for `cisi/corpus.jsonl`."""
+    path = Path(source.removeprefix(catalog.PREFIX))
+    stem = re.sub(r"(\.[a-zA-Z]\w{1,6}){1,3}$", "", path.name)
+    return (path.parent.name if stem in ("corpus", "collection", "docs", "documents") else stem) or "dataset"
 
 
 def _parts(name: str, split: str | None, given: Description) -> Description:
@@ -191,9 +195,9 @@ def _parts(name: str, split: str | None, given: Description) -> Description:
     if not catalog.is_known(name):
         near = examples(catalog.similar(name))
         raise QluceneError(
-            f"{name!r} is not a dataset: give sample, an ir_datasets id{near and f' (such as {near})'}, a BEIR "
-            "folder (corpus.jsonl, queries.jsonl, qrels/), a SQuAD file or a TOML file, or name the parts "
-            "with --input, --topics and --qrels"
+            f"{name!r} is not a dataset: give sample, an ir_datasets id{near and f' (such as {near})'}, "
+            "a BEIR folder (corpus.jsonl, queries.jsonl, qrels/), a SQuAD file or a TOML file, or name the "
+            "parts with --input, --topics and --qrels"
         )
     if split and not name.endswith(f"/{split}"):
         name = f"{name}/{split}"
@@ -256,7 +260,7 @@ def _squad(path: Path, encoding: str, split: str | None) -> Description:
 
 
 def _language(name: str, documents: str, topics: Topics) -> str:
-    """The language that ir_datasets states, or that the topics' script shows where English analysis is no use."""
+    """The language that ir_datasets states, or else the one that the script of most topics shows."""
     if (known := catalog.dataset_id(documents)) and (stated := catalog.language(known)):
         if stated not in LANGUAGES:
             raise QluceneError(
@@ -265,7 +269,10 @@ def _language(name: str, documents: str, topics: Topics) -> str:
         return stated
     texts = [query if isinstance(query, str) else " ".join(query) for query in topics.values()]
     for language, letters in _UNSPACED_SCRIPTS.items():
-        if sum(bool(re.search(f"[{letters}]", text)) for text in texts) * 2 > len(texts):
+        count = sum(bool(re.search(f"[{letters}]", text)) for text in texts)
+        if count * 2 > len(texts):
             log.info("%s: indexing as --language %s, after the script of its topics", name, language)
             return language
+        if count * 10 > len(texts) and language == "zh":
+            log.warning("%s: indexing as English, though %d topics hold Chinese; see --language", name, count)
     return "en"

@@ -64,7 +64,7 @@ def checked(description: Mapping[str, Any]) -> Description:
             continue
         kind = _KINDS[key]
         value = [value] if kind is list and isinstance(value, str) else value
-        if type(value) is not kind or (kind is list and not all(isinstance(item, str) for item in value)):
+        if type(value) is not kind or (isinstance(value, list) and {*map(type, value)} - {str}):
             raise QluceneError(f"{key} must be {_KIND_NAMES[kind]}, but it is {value!r:.60}")
         result[key] = value
     return result

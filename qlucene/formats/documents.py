@@ -29,12 +29,18 @@ Source = StrPath | Sequence[StrPath]
 """A file, folder or archive, a list of them, or an ir_datasets id."""
 
 _SINGLE = ("text", "html")  # layouts in which a file is one document
-_COMPANION = re.compile(
-    r"qrel|(^|/)dtds?/|(^|[/.])(read[-_]?(me|chg|f[rt])\w*|licen[cs]e|topics|([\w-]*[-_])?queries([-_][\w-]*)?"
-    r"|query(-text)?|qry|rel|rlv-ass|bln|dtd|toml|md5\w*)(\.[^/]*)?$",
-    re.IGNORECASE,
+_COMPANION = re.compile(  # what is packed with a collection's documents
+    r"""qrel[^/]*$ | (^|/)(qrels|dtds?)/
+    | (^|[/.]) ( read[-_]?(me|chg|fr|ft)\w* | licen[cs]e | topics | ([\w-]*[-_])?queries([-_][\w-]*)?
+        | query(-text)? | qry | rel | rlv-ass | bln | dtd | toml | md5\w* ) (\.[^/]*)?$""",
+    re.IGNORECASE | re.VERBOSE,
 )
-_PROSE = re.compile(r"(\S+\s+){8}|[\u3040-\u9fff]{8}")
+_PROSE = re.compile(r"(\S+\s+){6}\S|[\u3040-\u9fff]{12}")
+_WATCHED = 200  # records in which unread keys are searched for text
+
+
+_Choice = tuple[str, list[str], list[str]]
+"""The key of the id, the keys of the text, and the other keys."""
 
 
 class Document(NamedTuple):
@@ -57,6 +63,7 @@ def read_documents(source: Source, reading: Reading = Reading()) -> Iterator[Doc
     chooser = _Chooser(reading)
     for place, layout, records in _sources(paths_of(source), reading):
         keys, keeps_extra = None, layout in ("json", "jsonl")
+        guessing = not reading.text_fields and layout != "smart"
         for line, record in records:
             if keys != (keys := tuple(record)):
                 id_key, text_keys, others = chooser.choose(record, layout, place, line)
@@ -66,19 +73,25 @@ def read_documents(source: Source, reading: Reading = Reading()) -> Iterator[Doc
                 continue
             seen.add(docno)
             if len(text_keys) != 1 or type(text := record[text_keys[0]]) is not str:
-                values = map(record.get, text_keys)
-                text = "\n".join(
-                    [v if type(v) is str else as_text(v, place, line) for v in values if v not in ("", None)]
-                )
-            if not text:
-                text = chooser.rescue(record, others, layout, place, line)
-            elif len(text) > limits.DOCUMENT_CHARACTERS:
+                text = _joined(record, text_keys, place, line)
+            if others and guessing and (not text or len(seen) < _WATCHED):
+                text = text or _joined(record, find_keys(others, TITLES + BODIES), place, line)
+                chooser.watch(record, others, text, place, line)
+            if len(text) > limits.DOCUMENT_CHARACTERS:
                 place.check_size(line, len(text))
-            yield Document(
-                docno, text, {key: record[key] for key in others} if keeps_extra and others else None
-            )
+            extra = {key: record[key] for key in others} if others and keeps_extra else None
+            yield tuple.__new__(Document, (docno, text, extra))  # a tenth faster than Document(...)
     repeats.report()
     chooser.check_used()
+
+
+def _joined(record: Record, keys: list[str], place: Place, line: int) -> str:
+    texts = []
+    for key in keys:
+        value = record[key]
+        if text := value if type(value) is str else as_text(value, place, line):
+            texts.append(text)
+    return "\n".join(texts)
 
 
 class _Chooser:
@@ -86,74 +99,51 @@ class _Chooser:
 
     def __init__(self, reading: Reading) -> None:
         self.reading = reading
-        self.choices: dict[tuple[str, ...], tuple[str, list[str], list[str]]] = {}
-        self.unused = dict.fromkeys(reading.text_fields)
+        self.choices: dict[tuple[str, ...], _Choice] = {}
+        self.unused = list(reading.text_fields)
         self.reported: set[str] = set()
 
-    def choose(
-        self, record: Record, layout: str, place: Place, line: int
-    ) -> tuple[str, list[str], list[str]]:
-        """The key of the id, the keys of the text, and the other keys."""
+    def choose(self, record: Record, layout: str, place: Place, line: int) -> _Choice:
         if (keys := tuple(record)) in self.choices:
             return self.choices[keys]
         named_id, named = self.reading.id_field, self.reading.text_fields
         if layout == "trec":  # its reader has chosen among the tags
-            named_id, named, self.unused = None, (), {}
-        ids = find_keys(keys, [named_id] if named_id else ("id", *DOCUMENT_IDS))
-        if not named_id:  # chunks of one document may share its doc_id, so a plain id comes first
-            ids = ids or find_keys(keys, ("pmid", "doi", "uid", "key"))
+            named_id, named, self.unused = None, (), []
+        # The chunks of a document may share its doc_id, so a plain id comes first.
+        ids = find_keys(keys, [named_id] if named_id else ("id", *DOCUMENT_IDS, "pmid", "doi"))
         if not ids:
             problem = f"no field {named_id!r}" if named_id else "no id"
             raise place.error(line, f"{problem} among {examples(keys, 12)}; name the id with --id-field")
-        texts = (
-            find_keys(keys, named)
-            if named
-            else find_keys(keys, ["contents"]) or find_keys(keys, TITLES + BODIES)
-        )
-        self.unused = {name: None for name in self.unused if not find_keys(keys, [name])}
+        texts = find_keys(keys, named or ["contents"]) or find_keys(keys, named or TITLES + BODIES)
         others = [key for key in keys if key != ids[0] and key not in texts]
-        lost = [] if named or layout == "smart" else _prose(record, others)
-        if (not texts and layout != "smart") or (lost and not find_keys(texts, ("contents", *BODIES))):
+        self.unused = [name for name in self.unused if not find_keys(keys, [name])]
+        if named:
+            unclear = not texts and not self.choices and layout != "smart"
+        else:
+            title_alone = not self.choices and not find_keys(texts, ("contents", *BODIES))
+            unclear = not texts or (title_alone and any(" " in str(record[key]) for key in others))
+        if unclear:
             problem = f"no field {examples(named)}" if named else "cannot tell which fields are the text"
             raise place.error(line, f"{problem} among {examples(keys, 12)}; name them with --text-field")
-        self._report(lost, place, line)
         if len(self.choices) < 10_000:
             self.choices[keys] = ids[0], texts, others
         return ids[0], texts, others
 
-    def rescue(self, record: Record, others: list[str], layout: str, place: Place, line: int) -> str:
-        """The text of a record whose chosen fields are empty."""
-        if self.reading.text_fields or layout == "smart":
-            return ""
-        self._report(
-            _prose(record, [key for key in others if key not in find_keys(others, TITLES + BODIES)]),
-            place,
-            line,
-        )
-        return "\n".join(
-            filter(None, (as_text(record[key], place, line) for key in find_keys(others, TITLES + BODIES)))
-        )
+    def watch(self, record: Record, others: list[str], text: str, place: Place, line: int) -> None:
+        """Warn, once for each key, of running text that `text` does not hold."""
+        for key in others:
+            value = record[key]
+            start = str(value[0] if isinstance(value, list) and value else value)[:300]
+            if key in self.reported or isinstance(value, dict) or start in text:
+                continue
+            if _PROSE.search(start):
+                self.reported.add(key)
+                log.warning("%s: the text in %r is not indexed; --text-field chooses", place.at(line), key)
 
     def check_used(self) -> None:
         if self.unused and self.choices:
             keys = examples(next(iter(self.choices)), 12)
-            raise QluceneError(
-                f"no document has the --text-field {examples(list(self.unused))}; found {keys}"
-            )
-
-    def _report(self, keys: list[str], place: Place, line: int) -> None:
-        if keys := [key for key in keys if key not in self.reported]:
-            self.reported.update(keys)
-            log.warning(
-                "%s: the text in %s is not indexed; --text-field chooses", place.at(line), examples(keys)
-            )
-
-
-def _prose(record: Record, keys: list[str]) -> list[str]:
-    """Those of the keys that hold running text."""
-    return [
-        key for key in keys if isinstance(record[key], str | list) and _PROSE.search(str(record[key])[:300])
-    ]
+            raise QluceneError(f"no document has the --text-field {examples(self.unused)}; found {keys}")
 
 
 def _sources(paths: list[StrPath], reading: Reading) -> Iterator[tuple[Place, str, Records]]:
@@ -176,7 +166,7 @@ def _document_files(path: StrPath, reading: Reading, alone: bool) -> Iterator[tu
     for file in each_file(path, reading.encoding):
         if not file.inner:
             layout = reading.format or recognise(file)
-            if layout == "text" and alone and not reading.format:
+            if layout == "text" and not reading.format and (alone or file.path.suffix not in (".txt", ".md")):
                 if not file.head.strip():
                     continue
                 raise file.error(
@@ -197,9 +187,11 @@ def _document_files(path: StrPath, reading: Reading, alone: bool) -> Iterator[tu
                 yield file, layout
             elif file.head.strip():
                 raise QluceneError(
-                    f"{path} holds both files of many documents ({bulk}) and other files ({file.inner}); name "
-                    "the files to read, or give --input-format text to make each file one document"
+                    f"{path} holds both files of many documents ({bulk}) and other files ({file.inner}); "
+                    "name the files to read, or give --input-format text to make each file one document"
                 )
+    if bulk == "":
+        log.info("%s: read each file as one document, with its name as the id", path)
     if skipped:
         log.info(
             "%s: skipped %s of topics, qrels or notes (%s)",

@@ -16,7 +16,10 @@ Records = Iterable[tuple[int, Record]]
 DOCUMENT_IDS = ("docid", "docno", "documentid", "corpusid", "pid", "passageid", "did")
 TOPIC_IDS = ("qid", "queryid", "topicid", "questionid", "num", "number")
 TITLES = ("title", "headline")
-BODIES = ("abstract", "text", "body", "content", "passage", "document", "doc", "segment", "context")
+BODIES = (
+    *("summary", "abstract", "description", "text", "body", "content", "article"),
+    *("document", "doc", "passage", "segment", "context", "paragraphs", "sentences"),
+)
 QUERIES = ("text", "query", "querytext", "title", "question", "contents")
 
 _UNSAFE = re.compile("[\x00-\x1f\ud800-\udfff\ufffd]").search

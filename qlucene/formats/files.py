@@ -31,8 +31,8 @@ _COMPRESSION: dict[bytes, Callable[..., Any]] = {
     b"\xfd7zXZ": lzma.open,
 }
 _OFFICE = (".xlsx", ".docx", ".ods", ".odt", ".pptx")
-# zipfile raises RuntimeError for a password or an unknown method, and ValueError for a damaged directory.
-_DAMAGE = (OSError, EOFError, RuntimeError, ValueError, zlib.error, lzma.LZMAError)
+# zipfile raises RuntimeError for a password, and the archive modules raise the others for damage.
+_DAMAGE = (OSError, EOFError, RuntimeError, ValueError, KeyError, zlib.error, lzma.LZMAError)
 
 
 @contextmanager
@@ -84,9 +84,22 @@ class File(Place):
         """The whole text, in pieces, with every line end as a line feed."""
         return chain([self.head], self._blocks)
 
+    def pieces(self, start: int = 1) -> Iterator[tuple[int, str]]:
+        """The text in pieces of whole lines, each with its first line. `start` is a line of the head."""
+        blocks = self.blocks()
+        rest = ""
+        for block in chain([next(blocks).split("\n", start - 1)[-1]], blocks):
+            whole, end, last = block.rpartition("\n")
+            if end:
+                yield start, rest + whole
+                start, rest = start + whole.count("\n") + 1, ""
+            rest += last
+            self.check_size(start, len(rest))
+        yield start, rest
+
     def lines(self) -> Iterator[tuple[int, str]]:
         """Each line with its number."""
-        return enumerate(chain.from_iterable(self._split()), 1)
+        return chain.from_iterable(enumerate(text.split("\n"), first) for first, text in self.pieces())
 
     def text(self) -> str:
         text = ""
@@ -94,18 +107,6 @@ class File(Place):
             text += block
             self.check_size(1, len(text))
         return text
-
-    def _split(self) -> Iterator[list[str]]:
-        rest, done = "", 0
-        for block in self.blocks():
-            *whole, last = block.split("\n")
-            if whole:
-                whole[0], rest = rest + whole[0], ""
-                yield whole
-            rest += last
-            done += len(whole)
-            self.check_size(done + 1, len(rest))
-        yield [rest]
 
     def _decode(self) -> Iterator[str]:
         decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(self.encoding)(), translate=True)
@@ -124,7 +125,7 @@ class File(Place):
 
 
 def on_disk(path: StrPath) -> Path | None:
-    """The file or folder at `path`, or the archive that `path` leads into, as in `beir.zip/qrels/test.tsv`."""
+    """The file or folder at `path`, or the archive that it leads into, as `beir.zip/qrels/test.tsv` does."""
     given = Path(path)
     return given if os.path.exists(given) else next(filter(os.path.isfile, given.parents), None)
 
@@ -169,7 +170,7 @@ def each_file(path: StrPath, encoding: str = "utf-8") -> Iterator[File]:
 
 @contextmanager
 def one_file(path: StrPath, encoding: str, wanted: str = "") -> Iterator[File]:
-    """Open the file at `path`: in a folder or archive, the only one, or the only one that matches `wanted`."""
+    """Open the file at `path`. Of a folder or archive, the only file, or the only one matching `wanted`."""
     files = each_file(path, encoding)
     file = next(files, None)
     if file is None or file.inner:
@@ -229,5 +230,6 @@ def _tar_members(stream: IO[bytes]) -> Iterator[tuple[str, IO[bytes]]]:
         for member in archive:
             if (member.isfile() or member.islnk()) and (content := archive.extractfile(member)):
                 yield member.name, content
-    while stream.read(_BLOCK):  # gzip checks its sum at the end
-        pass
+    # tarfile takes a broken header for the end, which is marked by zeros; and gzip checks its sum last.
+    if {any(block) for block in iter(lambda: stream.read(_BLOCK), b"")} != {False}:
+        raise tarfile.ReadError("it has no proper end")

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 from typing import Any
 
@@ -10,40 +10,47 @@ import orjson
 
 from qlucene import limits
 from qlucene.errors import QluceneError
-from qlucene.formats.fields import DOCUMENT_IDS, TOPIC_IDS, Record, Records, find_keys
+from qlucene.formats.fields import BODIES, DOCUMENT_IDS, QUERIES, TOPIC_IDS, Record, Records, find_keys
 from qlucene.formats.files import File
 
 # Python writes NaN and half surrogate pairs, which orjson refuses, and only this decoder reads a prefix.
-_LENIENT = json.JSONDecoder(parse_constant=lambda name: None, strict=False)
-_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
+_LENIENT = json.JSONDecoder(
+    parse_constant=lambda name: None,
+    parse_int=lambda digits: int(digits) if len(digits) < 19 else digits,
+    strict=False,
+)
 _NEXT_VALUE = re.compile(r"[^\s,\ufeff]")
 
 
-def json_records(file: File, kind: str) -> Records:
-    """The records of a JSON file. `kind` says what to take from SQuAD: documents, topics or qrels."""
+def json_records(file: File, kind: str, names: Sequence[str] = ()) -> Records:
+    """The records of a JSON file. `kind` is documents, topics or qrels; `names` are the fields asked for."""
     first_line = file.head.lstrip().partition("\n")[0].rstrip()
     values = _lines(file) if first_line.startswith("{") and first_line.endswith("}") else _stream(file)
     start = list(islice(values, 2))
     if len(start) != 1:
         return chain(start, values)
     line, whole = start[0]
-    if is_squad(whole):
+    if _is_squad(whole):
         file.unit = "paragraph"
         return _squad(file, whole["data"], kind)
-    if find_keys(whole, ("id", *DOCUMENT_IDS, *TOPIC_IDS)) or find_keys(whole, ("text", "contents")):
+    if find_keys(whole, ("id", *DOCUMENT_IDS, *TOPIC_IDS, *QUERIES, *BODIES, *names)):
         return start
     lists = [value for value in whole.values() if isinstance(value, list)]
     if len(lists) == 1 and all(isinstance(item, dict) for item in lists[0]):  # {"documents": [...]}
         file.unit = "record"
         return enumerate(lists[0], 1)
-    if all(isinstance(value, str | dict) for value in whole.values()) and kind != "qrels":  # {id: text}
+    if all(isinstance(value, dict) for value in whole.values()) and kind == "qrels":  # {qid: {docno: label}}
+        file.unit = "judgment"
+        judged = ((qid, *pair) for qid, labels in whole.items() for pair in labels.items())
+        return enumerate(({"qid": qid, "docno": docno, "label": label} for qid, docno, label in judged), 1)
+    if all(isinstance(value, str | dict) for value in whole.values()):  # {id: text}
         file.unit = "record"
         rows = ({**(v if isinstance(v, dict) else {"text": v}), "id": key} for key, v in whole.items())
         return enumerate(rows, 1)
     return [(line, whole)]
 
 
-def is_squad(whole: Record) -> bool:
+def _is_squad(whole: Record) -> bool:
     data = whole.get("data")
     return isinstance(data, list) and any(isinstance(item, dict) and "paragraphs" in item for item in data)
 
@@ -73,7 +80,9 @@ def _lines(file: File) -> Iterator[tuple[int, Record]]:
     for line, text in file.lines():
         try:
             record = orjson.loads(text)
-        except orjson.JSONDecodeError:
+            if len(text) > 2 * limits.JSON_DEPTH:
+                orjson.dumps(record)  # refuses what is too deep to store
+        except (orjson.JSONDecodeError, orjson.JSONEncodeError):
             if not (text := text.strip().removeprefix("\ufeff")):
                 continue
             try:
@@ -101,8 +110,9 @@ def _stream(file: File) -> Iterator[tuple[int, Record]]:
             try:
                 record, end = _decode(text, at)
             except (ValueError, RecursionError) as error:
-                problem = _invalid(file, line + text.count("\n", at, getattr(error, "pos", at)), error)
-                if getattr(error, "pos", at) < len(text) - 10 and "Unterminated" not in str(error):
+                position = getattr(error, "pos", at)
+                problem = _invalid(file, line, error, text.count("\n", at, position))
+                if position < len(text) - 10 and "Unterminated" not in str(error):  # more text cannot mend it
                     raise problem from error
             else:
                 yield line, record
@@ -119,16 +129,22 @@ def _stream(file: File) -> Iterator[tuple[int, Record]]:
 
 def _decode(text: str, at: int) -> tuple[Any, int]:
     value, end = _LENIENT.raw_decode(text, at)
-    if _SURROGATE.search(text, at, end):
-        mended = json.dumps(value, ensure_ascii=False).encode("utf-16", "surrogatepass")
-        value = _LENIENT.decode(mended.decode("utf-16", "replace"))
+    try:
+        orjson.dumps(value)
+    except orjson.JSONEncodeError as error:
+        if "recursion" in str(error).lower():
+            raise RecursionError from error
+        halves = json.dumps(value, ensure_ascii=False).encode("utf-16", "surrogatepass")
+        return _decode(halves.decode("utf-16", "replace"), 0)[0], end
     return value, end
 
 
-def _invalid(file: File, line: int, error: Exception) -> QluceneError:
+def _invalid(file: File, line: int, error: Exception, lines_down: int = 0) -> QluceneError:
     if isinstance(error, RecursionError):
-        return file.error(line, f"the JSON is nested too deeply (the limit is about {limits.JSON_DEPTH:,})")
-    return file.error(line, f"invalid JSON: {getattr(error, 'msg', str(error)).removesuffix(' at')}")
+        return file.error(line, f"the JSON is nested more than {limits.JSON_DEPTH} levels deep")
+    where = f" in the record that starts here, at line {line + lines_down}" if lines_down else ""
+    cause = re.sub(r"( starting)? at$", "", getattr(error, "msg", str(error)))
+    return file.error(line, f"invalid JSON{where}: {cause}")
 
 
 def _not_a_record(file: File, line: int) -> Record:

@@ -34,20 +34,21 @@ def recognise(file: File) -> str:
     for layout, pattern in _BY_CONTENT.items():
         if re.match(pattern, file.head[:20_000].lstrip(), re.IGNORECASE):
             return layout
-    lines = tables.first_lines(file)
-    tabbed = [bool(re.match(r" *[^\t ][^\t]{0,200}\t", line)) for line in lines]
-    if suffix == "csv":
+    if suffix in ("csv", "tsv"):
+        return "tsv" if tables.delimiter(file) == "\t" else "csv"
+    if suffix:
         return suffix
-    if tabbed and (all(tabbed) if file.inner else tabbed[0] or sum(tabbed) * 2 > len(tabbed)):
-        return "tsv"
-    return suffix or "text"
+    tabbed = [bool(re.match(r" *[^\t ][^\t]{0,200}\t", line)) for line in tables.first_lines(file)]
+    if file.inner:  # among texts, one may well hold a few tabs
+        return "tsv" if len(tabbed) > 1 and all(tabbed) else "text"
+    return "tsv" if tabbed and (tabbed[0] or sum(tabbed) * 2 > len(tabbed)) else "text"
 
 
 def read_records(file: File, layout: str, kind: str, names: Sequence[str] = ()) -> Records:
     """The records of a file of documents, topics or qrels (`kind`). `names` are the fields asked for."""
     match layout:
         case "json" | "jsonl":
-            return jsons.json_records(file, kind)
+            return jsons.json_records(file, kind, names)
         case "tsv":
             return tables.named_rows(file, tables.tab_rows(file), names, wide=kind == "documents")
         case "csv":

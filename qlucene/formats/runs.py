@@ -1,13 +1,10 @@
 """Run files: TREC's six columns and MS MARCO's three."""
 
-import csv
 import gzip
-import io
 import os
 import re
 from collections.abc import Iterator
-from decimal import Decimal, InvalidOperation
-from itertools import pairwise
+from itertools import chain, groupby, pairwise
 from typing import TextIO
 
 import numpy as np
@@ -35,112 +32,81 @@ def read_run(path: StrPath, reading: Reading = Reading()) -> pd.DataFrame:
     its scores are its ranks, negated.
     """
     with one_file(path, reading.encoding) as file:
-        rows = [(line, text.split()) for line, text in enumerate(file.head.split("\n", 5000)[:5000], 1)]
-        rows = [(line, cells) for line, cells in rows if cells and not cells[0].startswith("#")]
-        if len(rows) > 1 and not re.search(r"\d", "".join(rows[0][1][2:5])):
-            del rows[0]  # a header
-        if not rows:
-            raise QluceneError(f"{file.name} holds no results")
-        start, first = rows[0]
-        if len(first) not in _LAYOUTS:
-            hint = "; this looks like qrels" if len(first) == 4 else ""
-            raise file.error(start, f"expected {_EXPECTED}, but found {counted(len(first), 'column')}{hint}")
-        lines, qids, docnos, scores = _columns(file, start, len(first))
-    topics, topic_ids = pd.factorize(qids)
-    documents, document_ids = pd.factorize(docnos)
-    if len(first) == 3:
+        start, sample = _first_rows(file)
+        width = len(sample[0])
+        qids: dict[str, int] = {}
+        pieces = [_columns(file, first, text, width, qids) for first, text in file.pieces(start)]
+    lines, topics, docnos, scores = map(np.concatenate, zip(*pieces, strict=True))
+    if width == 3:
         scores = -_checked_ranks(file, lines, topics, scores)
-    pairs = topics * len(document_ids) + documents
-    if not np.diff(np.sort(pairs)).all():
-        repeated = pd.Series(pairs).duplicated().to_numpy()
-        repeats = Repeats("result", reading.keep_first)
-        for row in np.flatnonzero(repeated):
-            repeats.add(f"{qids[row]} {docnos[row]}", file, lines[row])
-        repeats.report()
-        topics, docnos, scores = topics[~repeated], docnos[~repeated], scores[~repeated]
     order = _trec_eval_order(topics, docnos, scores)
+    ranked = docnos[order]
+    bounds = np.searchsorted(topics[order], np.arange(len(qids) + 1))
+    if any(len(set(ranked[a:b].tolist())) < b - a for a, b in pairwise(bounds)):
+        repeated = pd.DataFrame({"topic": topics, "docno": docnos}).duplicated().to_numpy()
+        repeats, names = Repeats("result", reading.keep_first), list(qids)
+        for row in np.flatnonzero(repeated):
+            repeats.add(f"{names[topics[row]]} {docnos[row]}", file, lines[row])
+        repeats.report()
+        order = order[~repeated[order]]
+        ranked = docnos[order]
     topics = topics[order]
-    run = pd.DataFrame(
-        {
-            "qid": pd.Series(np.asarray(topic_ids, dtype=object)[topics], dtype=object, copy=False),
-            "docno": pd.Series(docnos[order], dtype=object, copy=False),
-            "score": scores[order],
-            "rank": np.arange(len(topics)) - np.searchsorted(topics, np.arange(len(topic_ids)))[topics],
-        },
-        copy=False,
-    )
-    written = [cells[4] for _, cells in rows if len(cells) > 4]
-    run.attrs = {"tag": first[5] if len(first) == 6 else None, "decimals": _decimals(written)}
+    columns = {
+        "qid": pd.Series(np.array(list(qids), dtype=object)[topics], dtype=object, copy=False),
+        "docno": pd.Series(ranked, dtype=object, copy=False),
+        "score": scores[order],
+        "rank": np.arange(len(topics)) - np.searchsorted(topics, np.arange(len(qids)))[topics],
+    }
+    run = pd.DataFrame(columns, copy=False)
+    run.attrs["tag"] = sample[0][5] if width == 6 else None
+    run.attrs["decimals"] = None if width == 3 else max(_decimals(cells[4]) for cells in sample)
     return run
 
 
-def _columns(file: File, start: int, width: int) -> list[np.ndarray]:
-    """The line, topic, document and score of each result. Pandas parses the blocks in which all is regular."""
-    topic, document, score = _LAYOUTS[width]
-    pieces = []
-    for first, text in _whole_lines(file, start):
-        try:
-            kinds = dict.fromkeys(range(width), "category") | {topic: object, document: object, score: float}
-            frame = pd.read_csv(
-                io.BytesIO(text.encode()),
-                sep=r"\s+",
-                header=None,
-                dtype=kinds,
-                na_filter=False,
-                low_memory=False,
-                quoting=csv.QUOTE_NONE,
-                skip_blank_lines=False,
-                float_precision="round_trip",
-            )
-            regular = frame.shape[1] == width and "\0" not in text and not frame[score].isna().any()
-            regular = regular and (width < 6 or "" not in frame[5].cat.categories)
-        except ValueError:
-            regular = False
-        if regular:
-            frame.index += first
-        else:
-            frame = _line_by_line(file, first, text, width)
-        pieces.append([frame.index.to_numpy(), *(frame[column].to_numpy() for column in _LAYOUTS[width])])
-    return [np.concatenate(column) for column in zip(*pieces, strict=True)]
+def _cells(text: str, first: int) -> dict[int, list[str]]:
+    """The cells of each line that is neither blank nor a comment."""
+    rows = enumerate(map(str.split, text.split("\n")), first)
+    return {line: cells for line, cells in rows if cells and not cells[0].startswith("#")}
 
 
-def _whole_lines(file: File, start: int) -> Iterator[tuple[int, str]]:
-    """The text from line `start` on, in large pieces that end with a line, each with its first line."""
-    blocks = file.blocks()
-    text = next(blocks).split("\n", start - 1)[-1]
-    for block in blocks:
-        text += block
-        if len(text) > 1 << 23 and "\n" in block:
-            whole, _, text = text.rpartition("\n")
-            yield start, whole
-            start += whole.count("\n") + 1
-        file.check_size(start, len(text))
-    yield start, text.rstrip()
+def _first_rows(file: File) -> tuple[int, list[list[str]]]:
+    """The line of the first result, and the rows at the start of the file."""
+    rows = list(_cells(file.head, 1).items())
+    if rows and len(rows[0][1]) > 2 and not re.search(r"\d|inf|nan", "".join(rows[0][1][2:5])):
+        del rows[0]  # a header
+    if not rows:
+        raise QluceneError(f"{file.name} holds no results")
+    line, first = rows[0]
+    if len(first) not in _LAYOUTS:
+        hint = "; this looks like qrels" if len(first) == 4 else ""
+        raise file.error(line, f"expected {_EXPECTED}, but found {counted(len(first), 'column')}{hint}")
+    return line, [cells for _, cells in rows[:2000] if len(cells) == len(first)]
 
 
-def _line_by_line(file: File, first: int, text: str, width: int) -> pd.DataFrame:
-    topic, document, score = _LAYOUTS[width]
-    rows = {}
-    for line, row in enumerate(text.split("\n"), first):
-        if not (cells := row.split()) or cells[0].startswith("#"):
-            continue
-        if len(cells) != width or "\0" in row:
-            raise file.error(
-                line, f"expected {width} columns of text, as in the first row, but found {row!r:.80}"
-            )
-        try:
-            number = float(cells[score])
-        except ValueError:
-            number = np.nan
-        if number != number:
-            raise file.error(
-                line, f"the {'rank' if width == 3 else 'score'} {cells[score]!r:.40} is not a number"
-            )
-        rows[line] = cells[topic], cells[document], number
-    frame = pd.DataFrame(
-        list(rows.values()), np.array(list(rows), int), [topic, document, score], dtype=object
-    )
-    return frame.astype({score: float})
+def _columns(file: File, first: int, text: str, width: int, qids: dict[str, int]) -> tuple[np.ndarray, ...]:
+    """The line, topic, document and score of each result in `text`. Topics are numbered in `qids`."""
+    if "\0" in text:
+        raise file.error(first + text.count("\n", 0, text.index("\0")), "a run cannot hold a NUL character")
+    # One split serves all the lines if a marker put at each line end falls after every `width` cells.
+    cells, count, step = (text + "\n").replace("\n", " \0 ").split(), text.count("\n") + 1, width + 1
+    lines = np.arange(first, first + count)
+    if cells[width::step] != ["\0"] * count or "\n#" in f"\n{text}":
+        rows = _cells(text, first)
+        for line, row in rows.items():
+            if len(row) != width:
+                raise file.error(line, f"found {counted(len(row), 'column')}, but the first row has {width}")
+        cells, step, lines = list(chain.from_iterable(rows.values())), width, np.array(list(rows), dtype=int)
+    topics, docnos, numbers = (cells[column::step] for column in _LAYOUTS[width])
+    try:
+        scores = np.array(numbers, dtype=float)
+    except ValueError:
+        scores = pd.to_numeric(np.array(numbers, dtype=object), errors="coerce")
+    if (wrong := np.isnan(scores)).any():
+        what = "rank" if width == 3 else "score"
+        raise file.error(lines[wrong.argmax()], f"the {what} {numbers[wrong.argmax()]!r:.40} is not a number")
+    spans = [(qids.setdefault(qid, len(qids)), len(list(same))) for qid, same in groupby(topics)]
+    codes, lengths = np.array(spans, dtype=int).reshape(-1, 2).T
+    return lines, codes.repeat(lengths), np.array(docnos, dtype=object), scores
 
 
 def _checked_ranks(file: File, lines: np.ndarray, topics: np.ndarray, ranks: np.ndarray) -> np.ndarray:
@@ -168,14 +134,10 @@ def _trec_eval_order(topics: np.ndarray, docnos: np.ndarray, scores: np.ndarray)
     return order
 
 
-def _decimals(scores: list[str]) -> int | None:
-    exponents = []
-    for score in scores:
-        try:
-            exponents.append(Decimal(score).as_tuple().exponent)
-        except InvalidOperation:  # the sample may end in the middle of a number
-            continue
-    return max((max(-each, 0) for each in exponents if isinstance(each, int)), default=0) if scores else None
+def _decimals(score: str) -> int:
+    """The decimal places of a written number: 4 for `1.5000` and for `1.5e-3`."""
+    found = re.search(r"(?:\.(\d*))?(?:e([+-]?\d{1,4}))?$", score[-400:], re.IGNORECASE)
+    return max(len(found[1] or "") - int(found[2] or 0), 0) if found else 0
 
 
 def write_run(run: pd.DataFrame, target: StrPath | TextIO, tag: str, format: str = "trec") -> None:

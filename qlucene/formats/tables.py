@@ -25,13 +25,20 @@ def first_lines(file: File) -> list[str]:
     return [line for line in file.head[:100_000].split("\n", 50)[:50] if line.strip()]
 
 
+def delimiter(file: File) -> str:
+    """A tab, if there is one outside a .csv file; else the mark that comes first in most records."""
+    if file.path.suffix.lower() != ".csv" and "\t" in file.head:
+        return "\t"
+    unquoted = re.sub(r'"[^"]*"', "", file.head[:100_000]).split("\n")[:50]
+    firsts = [found[0] for line in unquoted if (found := re.search("[\t,;]", line))]
+    return max(",;\t" if firsts else "\t", key=firsts.count)
+
+
 def csv_rows(file: File) -> Rows:
-    """Cells between commas, or between semicolons or tabs where more of the first lines have those."""
-    sample = first_lines(file)
-    firsts = [min((line.find(mark) % (len(line) + 1), mark) for mark in ",;\t")[1] for line in sample]
+    """Cells between commas or semicolons, quoted as a spreadsheet quotes them."""
     csv.field_size_limit(max(csv.field_size_limit(), limits.DOCUMENT_CHARACTERS))
     texts = (text + "\n" for _, text in file.lines())
-    reader = csv.reader(texts, delimiter=max(",;\t", key=firsts.count), skipinitialspace=True, strict=True)
+    reader = csv.reader(texts, delimiter=delimiter(file), skipinitialspace=True, strict=True)
     line = 1
     try:
         for cells in reader:
@@ -121,11 +128,9 @@ def named_rows(
             elif len(cells) > 2 and (wide or not any(map(str.strip, cells[2:]))):
                 yield line, {"id": cells[0], "text": "\t".join(cells[1:]).strip()}
             else:
-                raise file.error(
-                    line,
-                    f"expected 2 columns, an id and its text, but found {len(cells)}: {examples([c[:40] for c in cells])}; "
-                    "separate them with a tab (in CSV, a comma), or name the columns in a header row",
-                )
+                found = f"{len(cells)} ({examples([cell[:40] for cell in cells])})"
+                advice = "part them with a tab (in CSV, a comma), or name the columns in a header row"
+                raise file.error(line, f"expected 2 columns, an id and its text, but found {found}; {advice}")
         return
     if at:
         log.info("%s: the header is on line %d; skipped what is above it", file.name, start[at][0])
@@ -133,6 +138,8 @@ def named_rows(
     while not header[-1]:
         header.pop()
     width = len(header)
+    if width == 2 and not names and plain(header[0]) not in _TEXTS and plain(header[1]) not in _IDS:
+        header = ["id", "text"]
     if len({name for name in header if name}) < width - header.count(""):
         raise file.error(start[at][0], "two columns have the same name; rename one")
     for line, cells in chain(start[at + 1 :], rows):
@@ -152,8 +159,10 @@ def _header_row(rows: list[list[str]], names: Iterable[str]) -> int | None:
         if len(keys) > 1 and ((has_id and has_text) or keys[0] in _IDS or not asked.isdisjoint(keys)):
             return at
         if sum(map(bool, keys)) > 1:  # a full row, so nothing below it is the header
-            numbered = [any(map(str.isdigit, row[0])) for row in rows[at : at + 2]]
-            return at if (has_id or has_text) and numbered == [False, True] else None
+            own, *below = (any(map(str.isdigit, row[0])) for row in rows[at:])
+            one_word_each = all(re.fullmatch(r"[^\W\d]{0,20}", cell.strip()) for cell in cells)
+            named = len(below) >= (1 if has_id or has_text else 2 if one_word_each else len(rows))
+            return at if named and not own and all(below) else None
     return None
 
 

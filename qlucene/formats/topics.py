@@ -139,6 +139,8 @@ def _weighted(record: Record, keys: list[str], place: Place, line: int) -> Query
 
 
 def _report(topics: dict[str, Query], place: Place, could_choose: bool) -> None:
+    if could_choose and not any(topics.values()):
+        raise QluceneError(f"{place.name}: every title is empty; give --topic-field desc")
     if empty := [qid for qid, query in topics.items() if not query]:
         log.warning("%s: no query in %s (%s)", place.name, counted(len(empty), "topic"), examples(empty))
     if could_choose and (distinct := len(set(map(str, topics.values())))) * 2 <= len(topics):

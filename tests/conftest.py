@@ -1,4 +1,6 @@
+import functools
 import gzip
+import json
 import os
 import shutil
 import subprocess
@@ -8,6 +10,9 @@ from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+
+import qlucene
+from scripts.public import dataset as public_dataset
 
 settings.register_profile("seeded", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
 settings.load_profile("seeded")
@@ -59,6 +64,33 @@ def ir_datasets_home(private_ir_datasets, collections):
         for name in ("queries.jsonl", "qrels/test.tsv", "qrels/train.tsv"):
             archive.write(scifact / name, f"scifact/{name}")
     return home
+
+
+@pytest.fixture(scope="session")
+def make_index(tmp_path_factory):
+    """Index a dict of id to text. Keys other than `shards` and `options` are those of `Analysis`."""
+
+    def make(documents, shards=1, options=None, **analysis):
+        folder = tmp_path_factory.mktemp("index")
+        lines = (json.dumps({"id": docno, "contents": text}) + "\n" for docno, text in documents.items())
+        (folder / "documents.jsonl").write_text("".join(lines))
+        options = options or qlucene.IndexOptions(qlucene.Analysis(**analysis), shards=shards)
+        return qlucene.build_index(folder / "documents.jsonl", folder / "index", options)
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def public(collections, tmp_path_factory):
+    """`index, dataset = public("cacm")`, for the names in scripts/public.py; each is indexed once."""
+    folder = tmp_path_factory.mktemp("public")
+
+    @functools.cache
+    def load(name):
+        dataset = public_dataset(collections, name)
+        return qlucene.build_index(dataset.documents, folder / name, dataset.options), dataset
+
+    return load
 
 
 @pytest.fixture

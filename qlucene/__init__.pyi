@@ -1,4 +1,13 @@
 from .errors import QluceneError as QluceneError
+from .experiments.collection import Setup as Setup
+from .experiments.comparison import Comparison as Comparison
+from .experiments.comparison import compare as compare
+from .experiments.evaluation import Evaluator as Evaluator
+from .experiments.scores import evaluate as evaluate
+from .experiments.scores import evaluate_runs as evaluate_runs
+from .experiments.significance import Testing as Testing
+from .experiments.tuning import TuningPlan as TuningPlan
+from .experiments.tuning import tune as tune
 from .formats.datasets import Dataset as Dataset
 from .formats.datasets import dataset_from_files as dataset_from_files
 from .formats.datasets import load_dataset as load_dataset
@@ -10,6 +19,8 @@ from .formats.topics import read_topics as read_topics
 from .lucene.jvm import start_jvm as start_jvm
 from .models.spec import parse_model as parse_model
 from .query import Terms as Terms
+from .report.output import repeat as repeat
+from .report.output import save as save
 from .retrieval.build import build_index as build_index
 from .retrieval.derived import remove_snapshots as remove_snapshots
 from .retrieval.index import Index as Index

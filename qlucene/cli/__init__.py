@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from qlucene.cli import index, rerank, search
+from qlucene.cli import compare, evaluate, index, repeat, rerank, search, tune
 from qlucene.cli.options import expanded
 from qlucene.console import log, show_progress
 from qlucene.errors import QluceneError
@@ -22,6 +22,10 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for name, command in {
+    "compare": compare.compare,
+    "tune": tune.tune,
+    "repeat": repeat.repeat,
+    "eval": evaluate.evaluate,
     "index": index.index,
     "search": search.search,
     "rerank": rerank.rerank,

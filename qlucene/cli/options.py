@@ -180,7 +180,7 @@ def _model_keys(
     return ModelKeys({key: value for key, value in given.items() if value})
 
 
-_GROUPS: dict[object, Callable[..., object]] = {
+GROUPS: dict[object, Callable[..., object]] = {
     Reading: _reading,
     Analysis | None: _analysis,
     IndexOptions: _index_options,
@@ -191,14 +191,14 @@ _GROUPS: dict[object, Callable[..., object]] = {
 def _flags(function: Callable[..., object]) -> dict[str, inspect.Parameter]:
     flags = {}
     for name, parameter in inspect.signature(function).parameters.items():
-        group = _GROUPS.get(parameter.annotation)
+        group = GROUPS.get(parameter.annotation)
         flags |= _flags(group) if group else {name: parameter.replace(kind=parameter.KEYWORD_ONLY)}
     return flags
 
 
 def _called(function: Callable[..., object], given: dict[str, object]) -> object:
     parameters = inspect.signature(function).parameters.items()
-    groups = {name: _GROUPS.get(parameter.annotation) for name, parameter in parameters}
+    groups = {name: GROUPS.get(parameter.annotation) for name, parameter in parameters}
     return function(
         **{name: _called(group, given) if group else given[name] for name, group in groups.items()}
     )

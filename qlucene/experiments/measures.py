@@ -47,7 +47,7 @@ def _parse(name: str) -> list[Measure]:
 def parse_measures(measures: Measures = ()) -> dict[str, Measure]:
     """Measures by their ir_measures names, each once, in the order given; the defaults for none."""
     given = [measures] if isinstance(measures, str | Measure) else list(measures)
-    parsed = {}
+    parsed: dict[str, Measure] = {}
     for name in map(str, given or DEFAULT_MEASURES):
         found = _parse(name.strip())
         if not found or not all(map(_is_computable, found)):

@@ -189,9 +189,14 @@ def _json(table: Table) -> str:
     return "[\n" + b",\n".join(records).decode() + "\n]\n"
 
 
+def check_format(format: str) -> None:
+    """For a command to call before its work, so that a misspelt format costs no wait."""
+    require_choice("format", format, FORMATS)
+
+
 def render(tables: pd.DataFrame | Sequence[Table], format: str = "text", terminal: int | None = None) -> str:
     """A frame, or several titled tables, in one of `FORMATS`. CSV and JSON put all their rows in one list."""
-    require_choice("format", format, FORMATS)
+    check_format(format)
     if isinstance(tables, pd.DataFrame):
         tables = [Table(tables)]
     if format in RECORD_FORMATS:

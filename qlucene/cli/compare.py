@@ -1,0 +1,102 @@
+"""`qlucene compare`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from qlucene.cli.experiment_options import (
+    DATASET_HELP,
+    Alpha,
+    AnyThreads,
+    DatasetFlags,
+    IndexHome,
+    Measures,
+    Partial,
+    Seed,
+    Test,
+    TuningFlags,
+)
+from qlucene.cli.options import Hits, ModelKeys, Scheduler, TableFormat
+from qlucene.errors import QluceneError
+
+
+def compare(
+    names: Annotated[list[str] | None, Argument(metavar="[DATASET]...", help=DATASET_HELP)] = None,
+    *,
+    models: Annotated[
+        list[str] | None,
+        Option(
+            "--model",
+            help="Repeat for each. By default: Lucene's three, dirichlet, jm, and lucene-qld reranked.",
+        ),
+    ] = None,
+    measures: Measures = None,
+    baseline: Annotated[
+        str | None, Option(help="The model or run to test against; lucene-bm25, or else the first.")
+    ] = None,
+    runs: Annotated[
+        list[str] | None, Option("--run", help="Another tool's run file, to join the table.")
+    ] = None,
+    tune: Annotated[
+        bool, Option("--tune", help="Tune every model alike, and show only held-out scores.")
+    ] = False,
+    by: Annotated[
+        list[str] | None, Option(help="Break down by topic, query-length or document-length.")
+    ] = None,
+    each_field: Annotated[
+        str | None,
+        Option(metavar="FIELDS", help="A table for each topic field, such as title,desc,title+desc."),
+    ] = None,
+    output: Annotated[
+        Path | None,
+        Option(metavar="DIR", help="For the runs, tables and manifest; by default under results/."),
+    ] = None,
+    format: TableFormat = "text",
+    hits: Hits = 1000,
+    threads: AnyThreads = None,
+    indexes: IndexHome = Path("indexes"),
+    scheduler: Scheduler = None,
+    flags: DatasetFlags,
+    partial: Partial = False,
+    test: Test = "t",
+    alpha: Alpha = 0.05,
+    seed: Seed = 0,
+    tuning: TuningFlags,
+    keys: ModelKeys,
+) -> None:
+    """Run several models on collections, and test them against BM25."""
+    from qlucene.experiments.collection import Setup
+    from qlucene.experiments.comparison import Experiment, run_experiment
+    from qlucene.experiments.significance import Testing
+    from qlucene.report.output import check_output, save
+    from qlucene.report.summaries import comparison_tables
+    from qlucene.report.tables import check_format, show
+
+    check_format(format)
+    if tuning.given and not tune:
+        raise QluceneError("--grid, --folds and --validation need --tune")
+    if each_field and flags.keys["topic_fields"]:
+        raise QluceneError("give --topic-field or --each-field, not both")
+    variants = [{"topic_fields": (field.strip(),)} for field in each_field.split(",")] if each_field else [{}]
+    loaded = [flags.load(names or (), **variant) for variant in variants]
+    datasets = [dataset for together in zip(*loaded, strict=True) for dataset in together]
+    experiment = Experiment(
+        datasets=datasets,
+        models=models or (),
+        measures=measures or (),
+        baseline=baseline,
+        runs=runs or (),
+        keys=keys.values,
+        tuning=tuning.plan(datasets[0], seed) if tune else None,
+        by=by or (),
+        testing=Testing(test, alpha, seed),
+        setup=Setup(hits, partial, threads, indexes, scheduler),
+    )
+    if output:
+        check_output(output, experiment)
+    comparison = run_experiment(experiment)
+    try:
+        save(comparison, output)
+    finally:  # a full disk should not cost the scores too
+        show(comparison_tables(comparison, format), format)

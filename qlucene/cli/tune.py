@@ -1,0 +1,48 @@
+"""`qlucene tune`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from qlucene.cli.experiment_options import (
+    DATASET_HELP,
+    AnyThreads,
+    DatasetFlags,
+    IndexHome,
+    Partial,
+    Seed,
+    TuningFlags,
+)
+from qlucene.cli.options import Hits, ModelKeys, Scheduler, TableFormat
+
+
+def tune(
+    name: Annotated[str | None, Argument(metavar="[DATASET]", help=DATASET_HELP)] = None,
+    *,
+    model: Annotated[str, Option(help="The model to tune. Keys in its string stay fixed.")] = "dirichlet",
+    measure: Annotated[
+        str | None, Option("--measure", "-m", help="To maximise: the dataset's first, or AP.")
+    ] = None,
+    format: TableFormat = "text",
+    hits: Hits = 1000,
+    threads: AnyThreads = None,
+    indexes: IndexHome = Path("indexes"),
+    scheduler: Scheduler = None,
+    tuning: TuningFlags,
+    seed: Seed = 0,
+    flags: DatasetFlags,
+    partial: Partial = False,
+    keys: ModelKeys,
+) -> None:
+    """Search a grid of parameters, and report the score on topics that took no part in the choice."""
+    from qlucene.experiments import tuning as grid_search
+    from qlucene.experiments.collection import Setup
+    from qlucene.report.summaries import tuning_tables
+    from qlucene.report.tables import check_format, show
+
+    check_format(format)
+    (ranking,), (dataset,) = keys.applied(model), flags.load([name] if name else [])
+    setup = Setup(hits, partial, threads, indexes, scheduler)
+    outcome = grid_search.tune(dataset, ranking, tuning.plan(dataset, seed), measure, setup)
+    show(tuning_tables(outcome, format), format)

@@ -64,7 +64,7 @@ class Experiment:
             raise QluceneError("no dataset to compare on")
         for breakdown in self.by:
             require_choice("--by", breakdown, BREAKDOWNS)
-        if len({dataset.name for dataset in self.datasets}) > 1:
+        if len({(each.name, str(each.documents or each.index)) for each in self.datasets}) > 1:
             plan = self.tuning or TuningPlan()
             single = {
                 "--run": self.runs,

@@ -78,7 +78,7 @@ def check_collection(name: str, index: "Index", topics: Topics, qrels: pd.DataFr
         *(counted(len(judged), "judged topic"), counted(len(qrels), "judgment"), f"{relevant.sum():,}"),
     )
     if partial:
-        _warn(name, missing, "judged topic", "not among the topics, left out of the means by --partial")
+        _warn(name, missing, "judged topic", "not among the topics, which --partial leaves out instead")
     _warn(name, docnos[~indexed], "judgment", "of documents that are not in the index")
     _warn(name, found[index.lengths(found) == 0], "relevant judgment", "of empty documents, never retrieved")
     _warn(name, hopeless, "topic", "with no relevant document in the index, scored 0")

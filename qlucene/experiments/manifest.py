@@ -44,7 +44,7 @@ def experiment_record(experiment: Experiment) -> dict[str, Any]:
     """An experiment as JSON, with its defaults spelt out, and without what changes no result."""
     models, baseline = experiment.systems()
     return {
-        "datasets": [dataset.description for dataset in experiment.datasets],
+        "datasets": [dataset.description | {"name": dataset.name} for dataset in experiment.datasets],
         "models": list(models),
         "measures": list(parse_measures(experiment.measures)) if experiment.measures else [],
         "baseline": baseline,

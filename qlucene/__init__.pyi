@@ -2,7 +2,9 @@ from .errors import QluceneError as QluceneError
 from .experiments.collection import Setup as Setup
 from .experiments.comparison import Comparison as Comparison
 from .experiments.comparison import compare as compare
+from .experiments.crosschecking import crosscheck as crosscheck
 from .experiments.evaluation import Evaluator as Evaluator
+from .experiments.explanation import explain as explain
 from .experiments.scores import evaluate as evaluate
 from .experiments.scores import evaluate_runs as evaluate_runs
 from .experiments.significance import Testing as Testing
@@ -18,6 +20,11 @@ from .formats.runs import write_run as write_run
 from .formats.topics import read_topics as read_topics
 from .lucene.jvm import start_jvm as start_jvm
 from .models.spec import parse_model as parse_model
+from .models.unigram import Unigram as Unigram
+from .plugin.attached import configure as configure
+from .plugin.attached import rerank as rerank
+from .plugin.passages import max_passage as max_passage
+from .plugin.searcher import Searcher as Searcher
 from .query import Terms as Terms
 from .report.output import repeat as repeat
 from .report.output import save as save

@@ -26,6 +26,11 @@ def align_run(run: pd.DataFrame, qrels: pd.DataFrame, what: str = "the run") -> 
     return aligned[renamed.notna().to_numpy()[codes]].reset_index(drop=True)
 
 
+def pair_ids(ids: list[str], others: list[str], what: str, other: str, complete: bool) -> dict[str, str]:
+    """Map each of `ids` to the one of `others` that means the same topic, where there is one."""
+    return _by_position(ids, others, what, other, complete) or _by_number(ids, others, what, other)
+
+
 def match_ids(ids: Iterable[str], judged: Iterable[str], what: str, complete: bool = False) -> dict[str, str]:
     """Map each topic id that has judgments to its id in the qrels, and report what is left on either side.
 
@@ -34,7 +39,7 @@ def match_ids(ids: Iterable[str], judged: Iterable[str], what: str, complete: bo
     `complete` says that `ids` lists every topic, where a run may lack those that had no hits.
     """
     ids, judged = list(ids), list(judged)
-    names = _by_position(ids, judged, what, complete) or _by_number(ids, judged, what)
+    names = pair_ids(ids, judged, what, "the qrels", complete)
     if not names:
         raise QluceneError(
             f"{what} and the qrels have no topic in common: {examples(ids) or 'none'} against "
@@ -60,7 +65,7 @@ def _unpadded(qid: str) -> str:
     return (qid.lstrip("0") or "0") if _is_number(qid) else qid
 
 
-def _by_number(ids: list[str], judged: list[str], what: str) -> dict[str, str]:
+def _by_number(ids: list[str], judged: list[str], what: str, other: str) -> dict[str, str]:
     """Equal ids, and ids that differ in leading zeros alone where one side has no second spelling."""
 
     def only_spellings(side: list[str]) -> dict[str, str | None]:
@@ -75,18 +80,18 @@ def _by_number(ids: list[str], judged: list[str], what: str) -> dict[str, str]:
         if qid in exact:
             names[qid] = qid
         elif _unpadded(qid) in theirs:
-            if not ours[_unpadded(qid)] or not (other := theirs[_unpadded(qid)]):
+            if not ours[_unpadded(qid)] or not (spelling := theirs[_unpadded(qid)]):
                 raise QluceneError(
-                    f"{what} and the qrels spell topic {qid!r} in several ways that differ only in leading "
+                    f"{what} and {other} spell topic {qid!r} in several ways that differ only in leading "
                     "zeros; give each topic one id in both"
                 )
-            names[qid] = other
+            names[qid] = spelling
     if respelt := [pair for pair in names.items() if pair[0] != pair[1]]:
-        log.info("%s: ignored leading zeros, so topic %r is %r in the qrels", what, *respelt[0])
+        log.info("%s: ignored leading zeros, so topic %r is %r in %s", what, *respelt[0], other)
     return names
 
 
-def _by_position(ids: list[str], judged: list[str], what: str, complete: bool) -> dict[str, str]:
+def _by_position(ids: list[str], judged: list[str], what: str, other: str, complete: bool) -> dict[str, str]:
     """Cranfield's numbering; nothing where the ids mean what they say."""
     if not ids or not all(_is_number(qid) and len(qid) < 10 for qid in ids + judged):
         return {}
@@ -94,7 +99,7 @@ def _by_position(ids: list[str], judged: list[str], what: str, complete: bool) -
     if theirs.keys() <= ours.keys() or not theirs.keys() & ours.keys():
         return {}
     if _printed_in_cranfield(ours) and max(theirs) <= _CRANFIELD_TOPICS:
-        log.info("%s: joined Cranfield's printed ids (1 to 365) with the qrels by position (1 to 225)", what)
+        log.info("%s: joined Cranfield's printed ids (1 to 365) with %s by position (1 to 225)", what, other)
         return {ours[number]: theirs[at] for at, number in enumerate(sorted(ours), 1) if at in theirs}
     count = len(theirs)
     padded = any(qid.startswith("0") for qid in ids) and not any(qid.startswith("0") for qid in judged)
@@ -105,7 +110,7 @@ def _by_position(ids: list[str], judged: list[str], what: str, complete: bool) -
         suspect = beyond and len(ours) == count and (padded or complete)
     if (suspect and max(theirs) == count) or (_printed_in_cranfield(theirs) and ours.keys() - theirs.keys()):
         raise QluceneError(
-            f"{what} ({examples(ids, 5)}) and the qrels ({examples(judged, 5)}) seem to number the topics "
+            f"{what} ({examples(ids, 5)}) and {other} ({examples(judged, 5)}) seem to number the topics "
             "differently, one by printed id and one by position, as Cranfield does; renumber one of them"
         )
     return {}

@@ -8,8 +8,9 @@ from qlucene.models.base import RM3, Array
 from qlucene.query import Terms
 
 MU_BOUNDS = (1.0, 100_000.0)
+# Chosen on development collections by scripts/choose_defaults.py. Run to convergence, lambda falls to 0.
 LAMBDA_ROUNDS = 1
-LAMBDA_DEPTH = 10
+LAMBDA_DEPTH = 100
 
 
 def leave_one_out_mu(tf: Array, p: Array, postings: Array, length: Array, documents: Array) -> float:

@@ -18,6 +18,8 @@ class LanguageModel(ExactModel):
     """P(w|d) = own * counted(tf) + background * p(w). A new smoothing method defines `mix`."""
 
     curve: ClassVar[Curve] = Curve.LOG
+    needs_counts: ClassVar[bool] = True
+    """False if P(w|d) depends on the document only through tf/dl."""
     oov: str = parameter("drop", Rule(words=("drop", "floor")))
     prior: str = parameter("none", Rule(words=("none", "uniform", "length"), path=True))
     score: str = parameter("likelihood", Rule(words=("likelihood", "cross-entropy", "kl")))
@@ -64,6 +66,7 @@ class JelinekMercer(LanguageModel):
     """(1 - lambda) tf/dl + lambda p. Lambda weights the collection, as in Lucene."""
 
     name: ClassVar[str] = "jm"
+    needs_counts: ClassVar[bool] = False
     lambda_: Any = parameter(0.1, Rule((1e-12, 1), (AUTO,)), LAMBDA_GRID)
 
     def mix(self, length: Array, distinct: Array) -> tuple[Any, Any]:
@@ -103,6 +106,7 @@ class MaximumLikelihood(LanguageModel):
 
     name: ClassVar[str] = "mle"
     curve: ClassVar[Curve] = Curve.LINEAR
+    needs_counts: ClassVar[bool] = False
     needs_every_term: ClassVar[bool] = True
 
     def shares(self, tf: Array, length: Array, distinct: Array, p: Array) -> tuple[Array, Array]:

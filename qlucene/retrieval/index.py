@@ -10,10 +10,13 @@ import numpy as np
 from qlucene import reference
 from qlucene.console import counted, examples, log, progress
 from qlucene.errors import QluceneError
+from qlucene.formats import prebuilt
+from qlucene.lucene import catalogue
 from qlucene.models import LanguageModel, Model, parse_model
 from qlucene.models.base import Array
 from qlucene.models.queries import Queries
 from qlucene.query import Query, Terms, Topics
+from qlucene.retrieval.candidates import candidates_of, topics_of
 from qlucene.retrieval.evidence import gather
 from qlucene.retrieval.hits import Hits, best_first
 from qlucene.retrieval.plan import Plan, make_plan
@@ -34,6 +37,10 @@ def _at_least_one(name: str, value: object) -> None:
         raise QluceneError(f"{name} must be a whole number of 1 or more, not {value!r}")
 
 
+def _folder(source: StrPath) -> Path:
+    return catalogue.index_folder(name) if (name := prebuilt.index_name(source)) else Path(source)
+
+
 def _presented(plan: Plan, hits: Hits) -> Hits:
     """Scores in the form that the model's `score` names. The order is the likelihood's."""
     model = plan.models[0]
@@ -46,7 +53,7 @@ def _presented(plan: Plan, hits: Hits) -> Hits:
 
 
 class Index(RankingIndex):
-    """An Anserini index, a sharded one, or several with one analyzer searched as one.
+    """An Anserini index, a sharded one, one of Pyserini's by name, or several with one analyzer as one.
 
     `analysis` is for an index that qlucene did not build. `client` is a Dask client or a scheduler's
     address. Wherever topics are taken, they are a dict from id to query, or one query's text.
@@ -56,7 +63,7 @@ class Index(RankingIndex):
         self, path: StrPath | Sequence[StrPath], analysis: Analysis | None = None, client: Any = None
     ) -> None:
         paths = [path] if isinstance(path, str | os.PathLike) else path
-        super().__init__([Path(each) for each in paths], analysis, client)
+        super().__init__(list(map(_folder, paths)), analysis, client)
 
     def __repr__(self) -> str:
         return f"<Index of {counted(self.reader.documents, 'document')} at {self}>"
@@ -106,6 +113,10 @@ class Index(RankingIndex):
         self, queries: Queries, model: Model, plan: Plan, hits: Hits, **options: Any
     ) -> tuple[Hits, dict[str, Any]]:
         """The hits after the model's later stages, and every stage's estimates."""
+        if empty := [queries.ids[position] for position in np.flatnonzero(hits.counts == 0)]:
+            strict = getattr(model, "needs_every_term", False)
+            why = "no document has every term" if strict else "only stop words or unknown terms"
+            log.warning("no hits for %s (%s): %s", counted(len(empty), "topic"), why, examples(empty))
         if model.rerank:
             later = self.plan(queries, model.rerank, **options)
             rescored = self._rescored(later, [hits.docnos[span] for span in hits.spans()])
@@ -123,13 +134,6 @@ class Index(RankingIndex):
         found = _presented(plan, self.top(plan.models, plan.queries, hits, options.get("threads", 1)))
         if options.get("remove_query"):
             found = found.without(queries.ids)
-        if empty := [queries.ids[position] for position in np.flatnonzero(found.counts == 0)]:
-            why = (
-                "no document has every term"
-                if getattr(model, "needs_every_term", False)
-                else "only stop words or unknown terms"
-            )
-            log.warning("no hits for %s (%s): %s", counted(len(empty), "topic"), why, examples(empty))
         return self._finished(queries, model, plan, found, **options)
 
     def search(
@@ -160,34 +164,13 @@ class Index(RankingIndex):
         *,
         qrels: "pd.DataFrame | None" = None,
     ) -> "pd.DataFrame":
-        """The first `depth` hits of each topic in `run`, in the order that the reference scorer gives them."""
+        """Each topic's first `depth` hits in `run`, in the order that the reference scorer gives them."""
         if depth is not None:
             _at_least_one("depth", depth)
-        model, known = parse_model(model), self.prepare(topics)
-        ordered = (
-            run.sort_values("rank", kind="stable")
-            if "rank" in run
-            else run.sort_values("score", ascending=False, kind="stable")
-        )
-        docnos = ordered["docno"].astype(str).to_numpy(object)
-        rows = {str(qid): positions for qid, positions in ordered.groupby("qid", sort=False).indices.items()}
-        if unknown := [qid for qid in rows if qid not in known.positions]:
-            raise QluceneError(
-                f"the run has topics that the topics lack: {examples(unknown)}; they have {examples(known.ids)}"
-            )
-        queries = Queries.from_terms({qid: known[qid] for qid in known if qid in rows})
-        candidates = [docnos[rows[qid][:depth]] for qid in queries]
-        for qid, listed in zip(queries, candidates, strict=True):
-            if len(set(listed)) < len(listed):
-                raise QluceneError(f"the run lists a document twice for topic {qid}")
+        model, candidates = parse_model(model), candidates_of(run, depth)
+        queries = topics_of(list(candidates), self.prepare(topics))
         plan = self.plan(queries, model, qrels=qrels)
-        found = self._rescored(plan, candidates)
-        if empty := [queries.ids[position] for position in np.flatnonzero(found.counts == 0)]:
-            log.warning(
-                "no hits for %s (only stop words or unknown terms): %s",
-                counted(len(empty), "topic"),
-                examples(empty),
-            )
+        found = self._rescored(plan, [candidates[qid] for qid in queries])
         return _run(queries, model, *self._finished(queries, model, plan, found, qrels=qrels))
 
     def score(self, query: Query, docnos: Sequence[str], model: str | Model = "dirichlet") -> Array:

@@ -77,10 +77,12 @@ def _judged(index: RankingIndex, queries: Queries, qrels: "pd.DataFrame | None",
     """Each query's relevant documents in the index, by id, with their grades for scores."""
     if qrels is None:
         raise QluceneError("rm3:judged=true feeds back relevant documents, so it needs judgments (--qrels)")
-    relevant = qrels[(qrels["label"] > 0) & qrels["qid"].isin(list(queries.ids))]
-    relevant = relevant.assign(position=relevant["qid"].map(queries.positions)).sort_values(
-        ["position", "docno"]
-    )
+    from qlucene.formats.align import pair_ids
+
+    names = pair_ids(list(queries), qrels["qid"].unique().tolist(), "the topics", "the qrels", complete=False)
+    positions = qrels["qid"].map({name: queries.positions[qid] for qid, name in names.items()})
+    relevant = qrels.assign(position=positions)[positions.notna() & (qrels["label"] > 0)]
+    relevant = relevant.sort_values(["position", "docno"])
     docnos = relevant["docno"].to_numpy(object)
     documents = (index.reader if lucene else index.collection).locate(docnos.tolist())
     if not (documents >= 0).any():
@@ -115,7 +117,7 @@ def _exact_rm3(index: RankingIndex, queries: Queries, found: Hits, rm3: RM3, mod
 
 
 def term_statistics(index: RankingIndex, model: Model, terms: Array) -> Statistics:
-    """As the model sees them: Lucene's count deleted documents. Where the two agree, the one at hand serves."""
+    """As the model sees them: Lucene's count deleted documents. If the two agree, either serves."""
     by_lucene = isinstance(model, LuceneModel) or not (index.reader.deleted or index.has_collection)
     return index.reader.statistics(terms.tolist()) if by_lucene else index.collection.statistics(terms)
 

@@ -15,7 +15,8 @@ from qlucene.query import Query, Terms, Topics
 from qlucene.retrieval.opened import OpenIndex
 
 _HAN = re.compile(r"[\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff]")
-_MOST_BIGRAMS = 1000
+_MOST_HOLDING = 1000
+_LONE_CHARACTERS = {"bigram": 10, "word": 1}  # among words, a few single characters are an ordinary query
 
 
 def _checked_weights(qid: str, query: object) -> Mapping[str, float]:
@@ -28,21 +29,22 @@ def _checked_weights(qid: str, query: object) -> Mapping[str, float]:
             or not 0 <= float(weight) <= limits.QUERY_WEIGHT
         ):
             raise QluceneError(
-                f"topic {qid}: each word needs a weight from 0 to {limits.QUERY_WEIGHT:,}, and {word!r} has {weight!r}"
+                f"topic {qid}: each word needs a weight from 0 to {limits.QUERY_WEIGHT:,}, "
+                f"and {word!r} has {weight!r}"
             )
     return query
 
 
-def _bigrams_with(index: OpenIndex, characters: list[str]) -> Terms:
-    """A bigram index holds a character alone only where it has no neighbour, so the pairs stand in for it."""
+def _terms_with(index: OpenIndex, characters: list[str]) -> Terms:
+    """Bigrams and words hide the characters within them, so those terms share a character's weight."""
     terms, vocabulary = Terms(), index.collection.vocabulary()
     for character in characters:
         holding = [term for term in vocabulary if character in term] or [character]
-        frequent = np.argsort(-index.collection.statistics(holding).df, kind="stable")[:_MOST_BIGRAMS]
+        frequent = np.argsort(-index.collection.statistics(holding).df, kind="stable")[:_MOST_HOLDING]
         for position in frequent:
             terms[holding[position]] = terms.get(holding[position], 0) + 1 / len(frequent)
     log.info(
-        "a query of single characters (%s) is searched as the bigrams that hold them", " ".join(characters)
+        "a query of single characters (%s) is searched as the terms that hold them", " ".join(characters)
     )
     return terms
 
@@ -73,11 +75,11 @@ def prepare(index: OpenIndex, topics: Topics) -> Queries:
     owners = np.repeat(np.array([piece[0] for piece in pieces], np.int64), sizes)
     weights = np.repeat(np.array([piece[2] for piece in pieces], float), sizes)
     prepared = Queries.from_tokens(ids, owners, list(chain.from_iterable(tokens)), weights)
-    if index.analysis.granularity == "bigram":
+    if most := _LONE_CHARACTERS.get(index.analysis.granularity or ""):
         lone = {
-            ids[owner]: _bigrams_with(index, found)
+            ids[owner]: _terms_with(index, found)
             for (owner, _, _), found in zip(pieces, tokens, strict=True)
-            if isinstance(queries[owner], str) and 0 < len(found) <= 10 and all(map(_HAN.fullmatch, found))
+            if isinstance(queries[owner], str) and 0 < len(found) <= most and all(map(_HAN.fullmatch, found))
         }
         prepared = Queries.from_terms({**prepared, **lone}) if lone else prepared
     for owner in np.flatnonzero(np.diff(prepared.starts) > limits.QUERY_TERMS):

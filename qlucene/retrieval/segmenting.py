@@ -7,6 +7,7 @@ import json
 import unicodedata
 from collections.abc import Callable
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
 from qlucene.errors import QluceneError, optional_module
@@ -38,7 +39,14 @@ def _words(user_words: list[str]) -> Rewrite:
     segmenter = optional_module("rjieba", "chinese").Jieba()
     for word in user_words:
         segmenter.add_word(word, None, None)
-    return lambda text: " ".join(filter(_has_word, segmenter.cut(text)))
+    whole = set(user_words)
+
+    def split(text: str) -> str:
+        """A compound comes with the words within it, so that 检索 finds 信息检索."""
+        parts = ([word] if word in whole else segmenter.cut_for_search(word) for word in segmenter.cut(text))
+        return " ".join(filter(_has_word, chain.from_iterable(parts)))
+
+    return split
 
 
 def _subwords(definition: str) -> Rewrite:

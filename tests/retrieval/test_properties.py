@@ -1,0 +1,228 @@
+"""One suite for every exact model, on random collections indexed by real Lucene."""
+
+import math
+from collections import Counter
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from qlucene import Terms, parse_model, reference
+from qlucene.models import LanguageModel
+from qlucene.retrieval.evidence import gather
+
+LANGUAGE_MODELS = [
+    *(
+        "dirichlet",
+        "dirichlet:mu=0.01",
+        "dirichlet:mu=1e9",
+        "dirichlet:mu=auto",
+        "jm",
+        "jm:lambda=0.7",
+        "jm:lambda=1",
+    ),
+    *(
+        "jm:lambda=1e-12",
+        "jm:lambda=auto",
+        "twostage",
+        "twostage:mu=20,lambda=0.3",
+        "absolute",
+        "absolute:delta=1",
+        "mle",
+    ),
+]
+BASELINES = ["exact-bm25", "exact-bm25:k1=0", "exact-bm25:k1=3,b=1", "tfidf", "tfidf:tf=raw"]
+
+
+def random_documents(seed, count, words, longest):
+    """Skewed words, empty and identical documents, and counts too large for a byte or for a posting."""
+    random = np.random.default_rng(seed)
+    chances = 1 / np.arange(1, words + 1)
+    lengths = random.integers(0, longest, count) * (random.random(count) > 0.05)
+    tokens = random.choice([f"w{word}" for word in range(words)], lengths.sum(), p=chances / chances.sum())
+    texts = [" ".join(part) for part in np.split(tokens, np.cumsum(lengths)[:-1])]
+    for target in random.integers(0, count, count // 5):
+        texts[target] = texts[random.integers(count)]
+    for tf in (254, 255, 256, 65_535, 70_000)[: seed % 6]:
+        texts[random.integers(count)] += f" w{random.integers(4)}" * tf
+    texts[0] += " w0"
+    return {f"d{number}": text for number, text in zip(random.permutation(count), texts, strict=True)}
+
+
+@dataclass
+class Case:
+    index: object
+    documents: dict
+    words: int
+    prior: object
+
+
+# The last two span several of the kernel's blocks; one has ties everywhere.
+SHAPES = [
+    (0, 1, 3, 4),
+    (1, 7, 4, 6),
+    (5, 64, 10, 30),
+    (3, 700, 200, 90),
+    (6, 9000, 12, 5),
+    (11, 17_000, 3000, 25),
+]
+
+
+@pytest.fixture(scope="module", params=SHAPES, ids=lambda shape: f"{shape[1]}-documents")
+def case(request, make_index, tmp_path_factory):
+    documents = random_documents(*request.param)
+    random, prior = np.random.default_rng(0), tmp_path_factory.mktemp("prior") / "weights.tsv"
+    weights = np.exp(random.normal(0, 3, len(documents))) * (random.random(len(documents)) > 0.1)
+    weights[0] = 1
+    prior.write_text(
+        "".join(f"{docno}\t{weight}\n" for docno, weight in zip(documents, weights, strict=True))
+    )
+    return Case(make_index(documents, pretokenized=True), documents, request.param[2], prior)
+
+
+@st.composite
+def queries(draw, words):
+    word = st.one_of(st.integers(0, 5), st.integers(0, words + 2)).map("w{}".format)
+    repeated = st.lists(word, min_size=1, max_size=40).map(" ".join)
+    return draw(st.one_of(repeated, st.dictionaries(word, st.floats(1e-3, 50), min_size=1, max_size=8)))
+
+
+@st.composite
+def exact_models(draw, prior):
+    model = parse_model(
+        draw(st.sampled_from(LANGUAGE_MODELS + BASELINES)) + draw(st.sampled_from(["", "", "+rm3"]))
+    )
+    keys = {"candidates": ["matching", "all"]}
+    if isinstance(model, LanguageModel):
+        keys |= {"oov": ["drop", "floor"], "prior": ["none", "uniform", "length", str(prior)]}
+    return model.with_values({key: draw(st.sampled_from(values)) for key, values in keys.items()})
+
+
+@settings(max_examples=150)
+@given(data=st.data())
+def test_the_kernel_finds_the_references_top_k(case, data):
+    query, model = data.draw(queries(case.words)), data.draw(exact_models(case.prior))
+    k = data.draw(st.sampled_from([1, 3, 10, 100, 1000, 10**6]))
+    run = case.index.search({"q": query}, model, k)
+
+    docnos, plan = np.array(sorted(case.documents), object), case.index.plan({"q": query}, model)
+    (evidence,) = gather(case.index, plan, [docnos])
+    scores = reference.score(plan.models[0], evidence)
+    eligible = (
+        np.isfinite(scores)
+        & (evidence.tf.any(axis=1) | (model.candidates == "all"))
+        & bool(len(evidence.terms))
+    )
+    assert run["score"].to_numpy() == pytest.approx(
+        np.sort(scores[eligible])[::-1][:k], abs=1.1e-9, rel=1e-14
+    )
+    found = np.searchsorted(docnos, run["docno"].to_numpy())
+    assert run["score"].to_numpy() == pytest.approx(scores[found], abs=1e-9, rel=1e-14)
+    assert eligible[found].all() and run["docno"].is_unique and run["rank"].tolist() == list(range(len(run)))
+    order = list(zip(-np.rint(run["score"] / 1e-9), run["docno"], strict=True))
+    assert order == sorted(order)
+    assert run["docno"].tolist() == case.index.search({"q": query}, model, 10**6)["docno"].tolist()[:k]
+
+
+def test_the_evidence_is_what_the_documents_hold(case):
+    counts = [Counter(text.split()) for text in case.documents.values()]
+    whole = Counter(word for count in counts for word in count.elements())
+    terms = sorted(whole)[:50]
+    plan = case.index.plan({"q": " ".join(terms)}, "dirichlet")
+    (evidence,) = gather(case.index, plan, [list(case.documents)])
+    assert evidence.tf.tolist() == [[count[term] for term in terms] for count in counts]
+    assert evidence.length.tolist() == [count.total() for count in counts]
+    assert evidence.distinct.tolist() == list(map(len, counts))
+    assert evidence.statistics.cf.tolist() == [whole[term] for term in terms]
+    assert evidence.statistics.df.tolist() == [sum(term in count for count in counts) for term in terms]
+    assert (evidence.statistics.tokens, evidence.statistics.documents) == (
+        whole.total(),
+        sum(map(bool, counts)),
+    )
+    assert case.index.term_counts(case.index.locate(list(case.documents)[:200])) == counts[:200]
+
+
+@pytest.mark.parametrize("spec", LANGUAGE_MODELS)
+def test_each_documents_probabilities_sum_to_one(case, spec):
+    plan = case.index.plan(Terms.fromkeys(case.index.collection.vocabulary(), 1.0), spec)
+    (evidence,) = gather(case.index, plan, [[docno for docno, text in case.documents.items() if text][:50]])
+    assert np.exp(reference.contributions(plan.models[0], evidence)).sum(axis=1) == pytest.approx(1)
+
+
+@pytest.fixture(scope="module")
+def rising(make_index):
+    documents = {f"tf{tf:02}": "a " * tf + "b " * (30 - tf) for tf in range(1, 30)}
+    return make_index(documents | {"other": "c " * 90_000}, pretokenized=True)
+
+
+@pytest.mark.parametrize(
+    "spec",
+    [
+        "dirichlet",
+        "jm",
+        "twostage",
+        "absolute",
+        "mle",
+        "exact-bm25",
+        "tfidf",
+        "tfidf:tf=raw",
+        "qld:mu=5",
+        "qljm",
+        "bm25",
+    ],
+)
+def test_a_score_rises_with_tf(rising, spec):
+    run = rising.search("a", spec).sort_values("docno")
+    assert len(run) == 29 and (np.diff(run["score"]) > 0).all()
+
+
+@settings(max_examples=20)
+@given(data=st.data())
+def test_the_three_score_forms_rank_alike(case, data):
+    query = data.draw(queries(case.words))
+    model = data.draw(exact_models(case.prior).filter(lambda model: isinstance(model, LanguageModel)))
+    likelihood, cross, kl = (
+        case.index.search({"q": query}, replace(model, score=form), 50)
+        for form in ("likelihood", "cross-entropy", "kl")
+    )
+    assert likelihood["docno"].tolist() == cross["docno"].tolist() == kl["docno"].tolist()
+    weights = case.index.plan({"q": query}, model).queries["q"].values()
+    entropy = -sum(weight / sum(weights) * math.log(weight / sum(weights)) for weight in weights)
+    assert cross["score"].to_numpy() * sum(weights) == pytest.approx(likelihood["score"].to_numpy())
+    assert kl["score"].to_numpy() == pytest.approx(cross["score"].to_numpy() + entropy)
+    reranked = case.index.rerank({"q": query}, kl, replace(model, score="kl"))
+    assert reranked["score"].to_numpy() == pytest.approx(kl["score"].to_numpy(), abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    "spec", ["dirichlet", "twostage+rm3", "exact-bm25", "qld", "bm25+rm3", "qljm+rerank:jm"]
+)
+def test_batches_single_queries_and_threads_give_the_same_bits(case, spec):
+    random = np.random.default_rng(1)
+    topics = {
+        f"q{n}": " ".join(f"w{w}" for w in random.integers(0, case.words + 1, n % 9 + 1)) for n in range(20)
+    }
+    batch = case.index.search(topics, spec, 30)
+    assert batch.equals(case.index.search(topics, spec, 30, threads=2))
+    singles = [
+        row for qid in topics for row in case.index.search({qid: topics[qid]}, spec, 30).to_numpy().tolist()
+    ]
+    assert batch.to_numpy().tolist() == singles
+
+
+def test_a_new_smoothing_method_is_one_small_class(case):
+    @dataclass(frozen=True, kw_only=True, repr=False)
+    class WittenBell(LanguageModel):
+        name = "witten-bell"
+
+        def mix(self, length, distinct):
+            return 1 / (length + distinct), distinct / (length + distinct)
+
+    run = case.index.search("w0", WittenBell(), 5)
+    counts = [Counter(case.documents[docno].split()) for docno in run["docno"]]
+    p = sum(text.split().count("w0") for text in case.documents.values()) / case.index.statistics()["tokens"]
+    expected = [math.log((count["w0"] + len(count) * p) / (count.total() + len(count))) for count in counts]
+    assert run["score"].tolist() == pytest.approx(expected)
+    assert case.index.score("w0", run["docno"].tolist(), WittenBell()) == pytest.approx(expected)

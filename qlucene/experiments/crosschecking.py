@@ -1,0 +1,80 @@
+"""`crosscheck`: a search held against the reference scorer, then Lucene's departures one by one."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import pandas as pd
+
+from qlucene.console import log
+from qlucene.errors import QluceneError
+from qlucene.experiments.agreement import Agreement, check_agreement
+from qlucene.experiments.consistency import check_collection
+from qlucene.experiments.departures import Departures, climb_down
+from qlucene.experiments.evaluation import Evaluator
+from qlucene.experiments.measures import Measures
+from qlucene.experiments.significance import Testing
+from qlucene.models import LuceneModel, Model, parse_model
+from qlucene.query import Topics
+from qlucene.retrieval.index import Index
+
+
+@dataclass(frozen=True)
+class Crosscheck:
+    model: str
+    agreement: Agreement
+    departures: Departures | None
+    """For a `lucene-*` model whose scores agree."""
+
+    @property
+    def ok(self) -> bool:
+        return self.agreement.ok
+
+
+def _evaluator(
+    index: Index, topics: Topics, qrels: pd.DataFrame, measures: Measures, partial: bool
+) -> Evaluator:
+    judged = {qid: topics[qid] for qid in qrels["qid"].unique() if qid in topics}
+    check_collection("the judgments", index, judged, qrels, partial)
+    return Evaluator(qrels[qrels["qid"].isin(list(judged))] if partial else qrels, measures)
+
+
+def crosscheck(
+    index: Index,
+    topics: Topics | str,
+    model: str | Model = "lucene-qld",
+    hits: int = 1000,
+    *,
+    qrels: pd.DataFrame | None = None,
+    measures: Measures = (),
+    testing: Testing = Testing(),
+    partial: bool = False,
+    remove_query: bool = False,
+    threads: int = 1,
+    departures: bool = True,
+) -> Crosscheck:
+    """Recompute a search's hits in the reference scorer, and look for better documents that it missed.
+
+    For a `lucene-*` model, then switch off its `departures` one at a time; `qrels` add their effect on
+    each measure. `partial` averages over the topics given, where they are a small part of those judged.
+    """
+    model, queries = parse_model(model), index.prepare(topics)
+    if model.rerank:
+        log.info("a rerank is the reference scorer's own work, so only the first stage is checked")
+        model = replace(model, rerank=None)
+    ladder = departures and isinstance(model, LuceneModel)
+    judge = None
+    if ladder and qrels is not None:
+        judge = _evaluator(index, queries, qrels, measures, partial), testing
+    options: dict[str, Any] = {"threads": threads, "remove_query": remove_query, "qrels": qrels}
+    plan = index.plan(queries, model, **options)
+    found = index.top(plan.models, plan.queries, hits, threads)
+    if not len(found.scores):
+        raise QluceneError(
+            f"{model} finds no document of {index} for these topics, so there is nothing to check"
+        )
+    agreement = check_agreement(index, plan, found, hits)
+    if not (ladder and agreement.ok):
+        return Crosscheck(str(model), agreement, None)
+    assert isinstance(model, LuceneModel)
+    steps = climb_down(index, queries, model, (plan, found, hits), judge, **options)
+    return Crosscheck(str(model), agreement, steps)

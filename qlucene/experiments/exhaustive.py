@@ -1,0 +1,140 @@
+"""The reference scorer over a whole collection, at the cost of the queries' postings.
+
+A term's contribution to a document that lacks it depends only on the document's sizes. So the reference is
+asked once for each posting and once for each term and size, and the queries of a batch share its answers.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from qlucene import reference
+from qlucene.models import MODELS, AbsoluteDiscount, LanguageModel, Model, Statistics
+from qlucene.models.base import GRID, Array
+from qlucene.models.queries import Queries
+from qlucene.reference import Departure, Evidence
+from qlucene.retrieval import priors
+from qlucene.retrieval.hits import best_first
+from qlucene.retrieval.index import Index
+from qlucene.retrieval.plan import Plan, term_statistics
+
+BATCH_CELLS = 3_000_000
+"""The most answers that a batch of several queries keeps, for each set of departures."""
+
+
+class Scored(NamedTuple):
+    """One query's float64 score for every document, and the documents that a search may return."""
+
+    scores: Array
+    candidates: Array
+
+    def top(self, index: Index, depth: int) -> Array:
+        """The best candidates, in a search's order."""
+        documents, scores = self.candidates, self.scores[self.candidates]
+        if len(scores) > depth:
+            documents = documents[scores >= np.partition(scores, -depth)[-depth] - 2 * GRID]
+        return documents[best_first(self.scores[documents], index.collection.docnos(documents))[:depth]]
+
+
+def presented(model: Model, scores: Array, weights: Array) -> Array:
+    """Scores as a search reports them."""
+    return model.presented(scores, weights) if isinstance(model, LanguageModel) else scores
+
+
+def _postings(index: Index, terms: Array) -> csr_array:
+    """tf, terms by documents."""
+    collection = index.collection
+    shards = [(snapshot, snapshot.terms.find(terms)) for snapshot in collection.snapshots]
+    documents, counts, df = [np.empty(0, np.int64)], [np.empty(0)], np.zeros(len(terms) + 1, np.int64)
+    for row in range(len(terms)):
+        for (snapshot, numbers), first in zip(shards, collection.starts, strict=False):
+            if (number := numbers[row]) >= 0:
+                packed, starts, bits, *_ = snapshot.postings
+                holding = (packed[starts[number] : starts[number + 1]] >> bits).astype(np.int64)
+                documents.append(first + holding)
+                counts.append(snapshot.counts(holding, numbers[row : row + 1])[:, 0])
+                df[row + 1] += len(holding)
+    parts = np.concatenate(counts), np.concatenate(documents).astype(np.int32), df.cumsum().astype(np.int32)
+    return csr_array(parts, shape=(len(terms), collection.starts[-1]))
+
+
+class _Scorer:
+    def __init__(self, index: Index, plan: Plan, departures: Sequence[Departure | None]) -> None:
+        self.index, self.plan, self.departures = index, plan, departures
+        model, collection = plan.models[0], index.collection
+        sizes = collection.sizes(np.arange(collection.starts[-1]))
+        self.statistics = term_statistics(index, model, plan.queries.vocabulary)
+        file = priors.prior_file(model)
+        prior = (
+            priors.file_prior(collection, file)
+            if file
+            else priors.length_prior(model, sizes[0], self.statistics)
+        )
+        self.prior = np.where(sizes[0] > 0, prior, -np.inf)
+        self.with_tokens = np.flatnonzero(sizes[0])
+        # Documents are numbered by size, so those that the model cannot tell apart are neighbours.
+        by_length = type(model) in MODELS.values() and not isinstance(model, AbsoluteDiscount)
+        new = np.diff(sizes[: 2 if by_length else 3], prepend=-1).any(axis=0)
+        self.sizes, self.size_of = sizes[:, new], new.cumsum() - 1
+
+    def batches(self, first: int, stop: int) -> Iterator[tuple[int, int]]:
+        queries = self.plan.queries
+        terms = np.unique(queries.terms[queries.starts[first] : queries.starts[stop]])
+        cells = self.statistics.df[terms].sum() + len(terms) * self.sizes.shape[1]
+        if stop - first <= 1 or (cells <= BATCH_CELLS and len(self.plan.models) == 1):
+            yield first, stop
+        else:
+            yield from self.batches(first, (first + stop) // 2)
+            yield from self.batches((first + stop) // 2, stop)
+
+    def _answers(self, model: Model, statistics: Statistics, tf: csr_array) -> list[tuple[Array, csr_array]]:
+        """For each set of departures: what a term gives a size that lacks it, and a posting beyond that."""
+
+        def evidence(of: Statistics, counts: Array, sizes: Array) -> Evidence:
+            length, stored_length, distinct = sizes
+            return Evidence(np.empty(0), np.ones(1), of, counts, length, stored_length, distinct, np.zeros(1))
+
+        terms, sizes = np.repeat(np.arange(tf.shape[0]), np.diff(tf.indptr)), self.size_of[tf.indices]
+        lacking = evidence(statistics, np.zeros((self.sizes.shape[1], tf.shape[0])), self.sizes)
+        # A posting is a row with a term of its own, so the statistics stand in a column too.
+        holding = evidence(statistics.of(terms[:, None]), tf.data[:, None], self.sizes[:, sizes])
+        answers = []
+        for departures in self.departures:
+            absent = reference.contributions(model, lacking, departures).T.copy()
+            absent[np.isneginf(absent)] = 0  # `scored` rules out a document that lacks such a term
+            gains = reference.contributions(model, holding, departures)[:, 0] - absent[terms, sizes]
+            answers.append((absent, csr_array((gains, tf.indices, tf.indptr), shape=tf.shape)))
+        return answers
+
+    def scored(self, first: int, stop: int) -> Iterator[list[Scored]]:
+        whole, model = self.plan.queries, self.plan.model_for(first)
+        span = slice(whole.starts[first], whole.starts[stop])
+        used, rows = np.unique(whole.terms[span], return_inverse=True)
+        batch: Queries = replace(whole.part(first, stop), vocabulary=whole.vocabulary[used], terms=rows)
+        tf = _postings(self.index, batch.vocabulary)
+        answers = self._answers(model, self.statistics.of(used), tf)
+        for position in range(len(batch)):
+            terms, weights = batch.terms[batch.span(position)], batch.weights[batch.span(position)]
+            matched = np.bincount(tf[terms].indices, minlength=tf.shape[1])
+            prior = self.prior
+            if getattr(model, "needs_every_term", False):
+                matched[matched < len(terms)] = 0
+                prior = np.where(matched > 0, prior, -np.inf)
+            ranks_all = getattr(model, "candidates", None) == "all" and len(terms)
+            candidates = self.with_tokens if ranks_all else np.flatnonzero(matched)
+            yield [
+                Scored((weights @ absent[terms])[self.size_of] + weights @ gains[terms] + prior, candidates)
+                for absent, gains in answers
+            ]
+
+
+def score_collection(
+    index: Index, plan: Plan, departures: Sequence[Departure | None] = (None,)
+) -> Iterator[list[Scored]]:
+    """For each of the plan's queries, its scores under each set of departures; None is the model's own."""
+    scorer = _Scorer(index, plan, departures)
+    for first, stop in scorer.batches(0, len(plan.queries)):
+        yield from scorer.scored(first, stop)

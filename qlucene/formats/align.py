@@ -66,7 +66,7 @@ def _unpadded(qid: str) -> str:
 
 
 def _by_number(ids: list[str], judged: list[str], what: str, other: str) -> dict[str, str]:
-    """Equal ids, and ids that differ in leading zeros alone where one side has no second spelling."""
+    """Equal ids, and among the rest, ids that differ in leading zeros alone."""
 
     def only_spellings(side: list[str]) -> dict[str, str | None]:
         spellings: dict[str, str | None] = {}
@@ -74,7 +74,8 @@ def _by_number(ids: list[str], judged: list[str], what: str, other: str) -> dict
             spellings[_unpadded(qid)] = None if _unpadded(qid) in spellings else qid
         return spellings
 
-    exact, ours, theirs = set(judged), only_spellings(ids), only_spellings(judged)
+    exact = set(ids) & set(judged)
+    ours, theirs = (only_spellings([qid for qid in side if qid not in exact]) for side in (ids, judged))
     names = {}
     for qid in ids:
         if qid in exact:

@@ -75,7 +75,10 @@ def load_dataset(
     if path.suffix.lower() != ".toml":
         return dataset_from_description({"dataset": os.fspath(name_or_path), **given})
     description, word_lists = read_toml(path)
-    return _load(description | given, [path, *word_lists], f"{path}: ")
+    try:
+        return _load(description | given, [path, *word_lists])
+    except QluceneError as error:
+        raise QluceneError(f"{path}: {error}") from error
 
 
 def dataset_from_files(
@@ -99,7 +102,7 @@ def dataset_from_files(
 
 def dataset_from_description(description: Mapping[str, Any]) -> Dataset:
     """Load a dataset again from its `description`."""
-    return _load(checked(description), [], "")
+    return _load(checked(description), [])
 
 
 def checksum(source: Source) -> str:
@@ -130,18 +133,19 @@ def _overrides(topic_fields: Sequence[str], options: IndexOptions, keys: Descrip
     )
 
 
-def _load(description: Description, files: list[Path], where: str) -> Dataset:
+def _load(description: Description, files: list[Path]) -> Dataset:
     description = dict(description)
     if "documents" in description and "index" in description:
-        raise QluceneError(f"{where}give either documents (--input) or an index, not both")
+        raise QluceneError("give either documents (--input) or an index, not both")
     base, split = description.pop("dataset", None), description.pop("split", None)
     parts = _parts(base, split, description) if base else {}
+    _refuse_split("this dataset", None if base else split)
     if "index" in description:
         parts.pop("documents", None)
     whole = parts | description
     sources = whole.get("index") or whole.get("documents")
     if not (sources and whole.get("topics") and whole.get("qrels")):
-        raise QluceneError(f"{where}a dataset needs documents or an index, topics, and qrels")
+        raise QluceneError("a dataset needs documents or an index, topics, and qrels")
     reading = index_options({key: whole[key] for key in whole.keys() & {"encoding", "keep_first"}}).reading
     qrels = read_qrels(whole["qrels"], whole.get("qrels_format"), reading)
     if digits := min(whole.get("pad_docnos", 0), 100):

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from qlucene.errors import QluceneError, require_choice
-from qlucene.formats import catalog
+from qlucene.formats import catalog, prebuilt
 from qlucene.formats.files import on_disk, one_file
 from qlucene.formats.lists import read_words
 from qlucene.settings import Analysis, IndexOptions, Reading
@@ -80,6 +80,8 @@ def located(source: StrPath, folder: Path, key: str) -> str:
         return os.path.abspath(path) if "/" in name else name
     if catalog.is_known(name := name.removeprefix(catalog.PREFIX)):
         return catalog.PREFIX + name
+    if key in ("topics", "qrels") and (known := prebuilt.topics_name(name)):
+        return prebuilt.PREFIX + known
     raise QluceneError(f"{key}: no such file, folder or ir_datasets id: {path}")
 
 

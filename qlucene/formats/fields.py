@@ -1,5 +1,6 @@
 """What the keys of a record are called, and what their values may be."""
 
+import math
 import re
 from collections.abc import Iterable
 from typing import Any
@@ -63,6 +64,14 @@ def as_text(value: object, place: Place, line: int) -> str:
     if any(isinstance(piece, dict | list | bytes) for piece in pieces):
         raise place.error(line, f"expected text, but found {type(value).__name__} data; choose another field")
     return "\n".join(str(piece) for piece in pieces if piece is not None)
+
+
+def as_number(cell: str) -> float:
+    """NaN for what is no number."""
+    try:
+        return float(cell)
+    except ValueError:
+        return math.nan
 
 
 class Repeats:

@@ -63,10 +63,7 @@ def _squad(file: File, articles: list[Any], kind: str) -> Iterator[tuple[int, Re
                 count += 1
                 docno = paragraph.get("id", f"{number}-{within}")
                 if kind == "documents":
-                    yield (
-                        count,
-                        {"id": docno, "title": article.get("title"), "contents": paragraph["context"]},
-                    )
+                    yield count, {"id": docno, "contents": paragraph["context"]}
                     continue
                 for question in paragraph.get("qas", ()):
                     if not question.get("is_impossible"):

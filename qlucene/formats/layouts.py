@@ -35,7 +35,7 @@ def recognise(file: File) -> str:
         if re.match(pattern, file.head[:20_000].lstrip(), re.IGNORECASE):
             return layout
     if suffix in ("csv", "tsv"):
-        return "tsv" if tables.delimiter(file) == "\t" else "csv"
+        return "csv" if tables.is_csv(file) else "tsv"
     if suffix:
         return suffix
     tabbed = [bool(re.match(r" *[^\t ][^\t]{0,200}\t", line)) for line in tables.first_lines(file)]

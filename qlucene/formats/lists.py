@@ -5,7 +5,7 @@ import re
 
 from qlucene.errors import QluceneError
 from qlucene.formats import tables
-from qlucene.formats.fields import Repeats, as_id
+from qlucene.formats.fields import Repeats, as_id, as_number
 from qlucene.formats.files import one_file
 from qlucene.settings import Reading
 from qlucene.storage import StrPath
@@ -36,12 +36,9 @@ def read_weights(path: StrPath, reading: Reading = Reading()) -> dict[str, float
         for number, (line, cells) in enumerate(tables.short_rows(file)):
             if len(cells) != 2:
                 raise file.error(line, f"expected an id and a weight, but found {' '.join(cells)!r:.60}")
-            try:
-                weight = float(cells[1])
-            except ValueError:
-                if number == 0 and not re.search(r"\d", "".join(cells)):
-                    continue
-                weight = math.nan
+            weight = as_number(cells[1])
+            if number == 0 and not re.search(r"(?i)\d| [+-]?(nan|inf(inity)?)$", " ".join(cells)):
+                continue
             if not 0 <= weight < math.inf:
                 raise file.error(line, f"the weight is {cells[1]!r:.40}; give a finite number, 0 or more")
             if (docno := as_id(cells[0], file, line)) in weights:

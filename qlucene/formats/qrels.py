@@ -8,8 +8,8 @@ import pandas as pd
 
 from qlucene.console import counted, examples, log
 from qlucene.errors import QluceneError, require_choice
-from qlucene.formats import catalog, classic, tables
-from qlucene.formats.fields import DOCUMENT_IDS, TOPIC_IDS, Records, Repeats, as_id, find_keys
+from qlucene.formats import catalog, classic, prebuilt, tables
+from qlucene.formats.fields import DOCUMENT_IDS, TOPIC_IDS, Records, Repeats, as_id, as_number, find_keys
 from qlucene.formats.files import File, Place, one_file
 from qlucene.formats.layouts import read_records, recognise
 from qlucene.settings import Reading
@@ -31,19 +31,23 @@ _NAMES = (
 )
 _CRANFIELD_COUNTS = {1: 128, 2: 387, 3: 734, 4: 363}
 _CRANFIELD_GRADES = {1: 4, 2: 3, 3: 2, 4: 1, 5: 0, -1: 0}
-_NUMBER = re.compile(r"[+-]?\d{1,9}(\.0*)?", re.ASCII)
 
 _Judgments = Iterable[tuple[int, list]]
 """The line, then the topic, the document and perhaps the grade, as they were read."""
 
 
 def read_qrels(source: StrPath, format: str | None = None, reading: Reading = Reading()) -> pd.DataFrame:
-    """`qid, docno, label` from a file or an ir_datasets id. `format` settles layouts that look alike."""
+    """`qid, docno, label` from a file, an ir_datasets id or a name in Pyserini's catalogue.
+
+    `format` settles layouts that look alike.
+    """
     if format is not None:
         require_choice("--qrels-format", format, FORMATS)
     if name := catalog.dataset_id(source):
         place = Place(name, "judgment")
         return _frame(place, _named(place, catalog.records(name, "qrels")), format, reading)
+    if name := prebuilt.topics_name(source):
+        source = prebuilt.qrels_file(name)
     with one_file(source, reading.encoding, wanted=r"qrels?(?!.*readme)|\.rel$|rlv-ass") as file:
         layout = format if format == "npl" else recognise(file)
         if layout in ("json", "parquet"):
@@ -78,15 +82,12 @@ def _in_columns(file: File, format: str | None) -> _Judgments:
     rows = tables.short_rows(file)
     if not rows:
         return []
-    line, first = rows[0]
+    at = next((at for at, (_, cells) in enumerate(rows[:6]) if _choose(cells)), 0)  # under any title
+    line, first = rows[at]
     if chosen := _choose(first):
-        columns, rows = tuple(map(first.index, chosen)), rows[1:]
+        columns, rows = tuple(map(first.index, chosen)), rows[at + 1 :]
     else:
-        headed = (
-            len(rows) > 1
-            and len(first) > 2
-            and not any(re.search(r"\d", cell) for cell in first[::2] + first[-1:])
-        )
+        headed = len(rows) > 1 and len(first) > 2 and not re.search(r"(?<!Q)\d", " ".join(first))
         rows = rows[headed:]
         layout = format or _layout(file, rows, headed)
         if not (columns := _COLUMNS.get(layout, {}).get(len(first), ())):
@@ -108,51 +109,55 @@ def _layout(file: File, rows: list[tuple[int, list[str]]], headed: bool) -> str:
             line, f"expected 'topic 0 document grade', but found {counted(len(first), 'column')}{hint}"
         )
     table = [cells for _, cells in rows if len(cells) == len(first)]
-    grades = Counter(int(float(cells[-1])) for cells in table if _NUMBER.fullmatch(cells[-1]))
-    if len(first) == 2 or (len(first) == 4 and set(grades) == {0} and {cells[2] for cells in table} == {"0"}):
+    topics, seconds, lasts = ({cells[column] for cells in table} for column in (0, 1, -1))
+    grades = Counter(_grade(cells[-1]) for cells in table)
+    if len(first) == 2:
         return "smart"
     if len(first) == 4:
-        if (
-            len(table) > 2
-            and len({cells[2] for cells in table}) == 1
-            and len({cells[0] for cells in table}) < len(table)
-        ):
+        thirds = {cells[2] for cells in table}
+        if thirds == {"0"} and set(grades) == {0}:
+            return "smart"
+        if len(thirds) == 1 and len(topics) < len(table) - 1:
             raise file.error(
                 line, "column 3 does not seem to hold documents; give --qrels-format smart or trec"
             )
         return "trec"
-    numbered = all(cells[0].isdigit() and cells[1].isdigit() for cells in table)
-    if not headed and {cells[1] for cells in table} <= {"0", "Q0"} and len(table) > 1:
-        raise file.error(line, "expected 'topic 0 document grade', but the grades are missing")
-    if not headed and set(grades) == {0}:
-        raise file.error(line, "every grade is 0; if each row means relevant, give --qrels-format smart")
-    if (
-        not headed
-        and numbered
-        and grades.keys() <= _CRANFIELD_GRADES.keys()
-        and grades.keys() & {-1, 4}
-        and not _is_cranfield(grades)
-    ):
-        raise file.error(
-            line,
-            "these grades may run either way; give --qrels-format cranfield if 1 is the best, "
-            "or --qrels-format beir if higher is better",
-        )
+    if headed or _is_cranfield(grades):
+        return "beir"
+    numbered = all(name.isdigit() for name in topics | seconds)
+    doubts = {
+        "expected 'topic 0 document grade', but the grades are missing": len(table) > 1
+        and seconds <= {"0", "Q0"},
+        "every grade is 0; if each row means relevant, give --qrels-format smart": set(grades) == {0},
+        "this looks like an MS MARCO run; if its third column holds grades, give --qrels-format beir": (
+            len(lasts) > 5 and len({(cells[0], cells[2]) for cells in table}) == len(table)
+        ),
+        "these grades may run either way; give --qrels-format cranfield if 1 is the best, or beir if higher is": (
+            numbered and grades.keys() <= _CRANFIELD_GRADES.keys() and grades.keys() & {-1, 4}
+        ),
+    }
+    for message, found in doubts.items():
+        if found:
+            raise file.error(line, message)
     return "beir"
 
 
-def _is_cranfield(grades: Counter[int]) -> bool:
-    return {grade: count for grade, count in grades.items() if 0 < grade < 5} == _CRANFIELD_COUNTS
+def _grade(value: object) -> int | None:
+    number = as_number(value) if isinstance(value, str) else value
+    return int(number) if isinstance(number, int | float) and abs(number) < 1e9 and number % 1 == 0 else None
+
+
+def _is_cranfield(grades: Counter) -> bool:
+    return all(grades[grade] == count for grade, count in _CRANFIELD_COUNTS.items())
 
 
 def _frame(place: Place, judgments: _Judgments, format: str | None, reading: Reading) -> pd.DataFrame:
     labels: dict[tuple[str, str], int] = {}
     conflicts, copies = Repeats("judgment", reading.keep_first), 0
     for line, (qid, docno, *rest) in judgments:
-        grade = str(int(rest[0]) if isinstance(rest[0], bool) else rest[0]) if rest else "1"
-        if not _NUMBER.fullmatch(grade):
-            raise place.error(line, f"the grade {grade!r:.40} is not a whole number")
-        pair, label = (as_id(qid, place, line), as_id(docno, place, line)), int(float(grade))
+        if (label := _grade(rest[0]) if rest else 1) is None:
+            raise place.error(line, f"the grade {rest[0]!r:.40} is not a whole number")
+        pair = as_id(qid, place, line), as_id(docno, place, line)
         if format == "cranfield" and label not in _CRANFIELD_GRADES:
             raise place.error(line, f"Cranfield's grades are 1 to 5 and -1, but this one is {label}")
         if pair not in labels:

@@ -4,8 +4,9 @@ import gzip
 import os
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import chain, groupby, pairwise
-from typing import TextIO
+from typing import NamedTuple, TextIO
 
 import numpy as np
 import orjson
@@ -13,16 +14,28 @@ import pandas as pd
 
 from qlucene.console import counted
 from qlucene.errors import QluceneError, require_choice
-from qlucene.formats.fields import Repeats
+from qlucene.formats.fields import DOCUMENT_IDS, TOPIC_IDS, Repeats, as_number, find_keys
 from qlucene.formats.files import File, one_file
+from qlucene.formats.tables import COMMENT
 from qlucene.settings import Reading
 from qlucene.storage import StrPath, whole_file
 
 FORMATS = ("trec", "msmarco")
-_LAYOUTS = {6: (0, 2, 4), 5: (0, 2, 4), 3: (0, 1, 2)}  # the topic, the document, and the score or rank
 _EXPECTED = "'topic Q0 document rank score tag' or 'topic document rank'"
 _SUBNORMALS = 2**23 - 1
 _LARGEST = int(np.finfo(np.float32).max.view(np.int32)) - _SUBNORMALS
+
+
+class _Layout(NamedTuple):
+    width: int
+    topic: int
+    document: int
+    value: int
+    scored: bool = True
+    """Whether the value is a score; else it is a rank."""
+
+
+_LAYOUTS = {6: _Layout(6, 0, 2, 4), 5: _Layout(5, 0, 2, 4), 3: _Layout(3, 0, 1, 2, scored=False)}
 
 
 def read_run(path: StrPath, reading: Reading = Reading()) -> pd.DataFrame:
@@ -32,12 +45,11 @@ def read_run(path: StrPath, reading: Reading = Reading()) -> pd.DataFrame:
     its scores are its ranks, negated.
     """
     with one_file(path, reading.encoding) as file:
-        start, sample = _first_rows(file)
-        width = len(sample[0])
+        start, layout, sample = _layout(file)
         qids: dict[str, int] = {}
-        pieces = [_columns(file, first, text, width, qids) for first, text in file.pieces(start)]
+        pieces = [_columns(file, first, text, layout, qids) for first, text in file.pieces(start)]
     lines, topics, docnos, scores = map(np.concatenate, zip(*pieces, strict=True))
-    if width == 3:
+    if not layout.scored:
         scores = -_checked_ranks(file, lines, topics, scores)
     order = _trec_eval_order(topics, docnos, scores)
     ranked = docnos[order]
@@ -58,35 +70,45 @@ def read_run(path: StrPath, reading: Reading = Reading()) -> pd.DataFrame:
         "rank": np.arange(len(topics)) - np.searchsorted(topics, np.arange(len(qids)))[topics],
     }
     run = pd.DataFrame(columns, copy=False)
-    run.attrs["tag"] = sample[0][5] if width == 6 else None
-    run.attrs["decimals"] = None if width == 3 else max(_decimals(cells[4]) for cells in sample)
+    run.attrs["tag"] = sample[0][5] if layout == _LAYOUTS[6] else None
+    run.attrs["decimals"] = max(_decimals(row[layout.value]) for row in sample) if layout.scored else None
     return run
 
 
 def _cells(text: str, first: int) -> dict[int, list[str]]:
     """The cells of each line that is neither blank nor a comment."""
     rows = enumerate(map(str.split, text.split("\n")), first)
-    return {line: cells for line, cells in rows if cells and not cells[0].startswith("#")}
+    return {line: cells for line, cells in rows if cells and not COMMENT(cells[0])}
 
 
-def _first_rows(file: File) -> tuple[int, list[list[str]]]:
-    """The line of the first result, and the rows at the start of the file."""
+def _layout(file: File) -> tuple[int, _Layout, list[list[str]]]:
+    """The line of the first result, the layout of the columns, and the rows at the start of the file."""
     rows = list(_cells(file.head, 1).items())
-    if rows and len(rows[0][1]) > 2 and not re.search(r"\d|inf|nan", "".join(rows[0][1][2:5])):
-        del rows[0]  # a header
+    layout = None
+    if rows and len(header := rows[0][1]) > 2 and not re.search(r"\d|inf$", header[0] + "".join(header[2:5])):
+        del rows[0]
+        named = [
+            find_keys(header, names) for names in (TOPIC_IDS, ("docno", *DOCUMENT_IDS), ("score", "rank"))
+        ]
+        if all(named):
+            topic, document, value = (header.index(keys[0]) for keys in named)
+            layout = _Layout(len(header), topic, document, value, bool(find_keys(header, ["score"])))
     if not rows:
         raise QluceneError(f"{file.name} holds no results")
     line, first = rows[0]
-    if len(first) not in _LAYOUTS:
+    if not (layout := layout or _LAYOUTS.get(len(first))):
         hint = "; this looks like qrels" if len(first) == 4 else ""
         raise file.error(line, f"expected {_EXPECTED}, but found {counted(len(first), 'column')}{hint}")
-    return line, [cells for _, cells in rows[:2000] if len(cells) == len(first)]
+    return line, layout, [cells for _, cells in rows[:2000] if len(cells) == layout.width]
 
 
-def _columns(file: File, first: int, text: str, width: int, qids: dict[str, int]) -> tuple[np.ndarray, ...]:
+def _columns(
+    file: File, first: int, text: str, layout: _Layout, qids: dict[str, int]
+) -> tuple[np.ndarray, ...]:
     """The line, topic, document and score of each result in `text`. Topics are numbered in `qids`."""
     if "\0" in text:
         raise file.error(first + text.count("\n", 0, text.index("\0")), "a run cannot hold a NUL character")
+    width = layout.width
     # One split serves all the lines if a marker put at each line end falls after every `width` cells.
     cells, count, step = (text + "\n").replace("\n", " \0 ").split(), text.count("\n") + 1, width + 1
     lines = np.arange(first, first + count)
@@ -96,17 +118,26 @@ def _columns(file: File, first: int, text: str, width: int, qids: dict[str, int]
             if len(row) != width:
                 raise file.error(line, f"found {counted(len(row), 'column')}, but the first row has {width}")
         cells, step, lines = list(chain.from_iterable(rows.values())), width, np.array(list(rows), dtype=int)
-    topics, docnos, numbers = (cells[column::step] for column in _LAYOUTS[width])
-    try:
-        scores = np.array(numbers, dtype=float)
-    except ValueError:
-        scores = pd.to_numeric(np.array(numbers, dtype=object), errors="coerce")
+    topics, docnos, numbers = (
+        cells[column::step] for column in (layout.topic, layout.document, layout.value)
+    )
+    scores = _numbers(numbers)
     if (wrong := np.isnan(scores)).any():
-        what = "rank" if width == 3 else "score"
+        what = "score" if layout.scored else "rank"
         raise file.error(lines[wrong.argmax()], f"the {what} {numbers[wrong.argmax()]!r:.40} is not a number")
     spans = [(qids.setdefault(qid, len(qids)), len(list(same))) for qid, same in groupby(topics)]
     codes, lengths = np.array(spans, dtype=int).reshape(-1, 2).T
     return lines, codes.repeat(lengths), np.array(docnos, dtype=object), scores
+
+
+def _numbers(cells: list[str]) -> np.ndarray:
+    """NaN for what is no number. Read as one JSON array, plain numbers take a quarter of the time."""
+    listed = ",".join(cells).encode()
+    if not listed.translate(None, b"0123456789.eE+-,"):
+        with suppress(orjson.JSONDecodeError):
+            if len(numbers := orjson.loads(b"[%b]" % listed)) == len(cells):
+                return np.array(numbers, dtype=float)
+    return np.array([as_number(cell) for cell in cells], dtype=float)
 
 
 def _checked_ranks(file: File, lines: np.ndarray, topics: np.ndarray, ranks: np.ndarray) -> np.ndarray:

@@ -4,16 +4,19 @@ import csv
 import io
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice
+from itertools import chain, dropwhile, islice
 
 from qlucene import limits
-from qlucene.console import examples, log
+from qlucene.console import counted, examples, log
 from qlucene.errors import QluceneError
 from qlucene.formats.fields import BODIES, DOCUMENT_IDS, QUERIES, TOPIC_IDS, Record, plain
 from qlucene.formats.files import File
 
 Rows = Iterator[tuple[int, list[str]]]
 """The rows that hold anything, each with the line on which it starts."""
+
+COMMENT = re.compile(r"#+(\s|$)").match
+"""Whether a line is a comment. An id may start with `#`, so white space must follow."""
 
 _IDS = {"id", *DOCUMENT_IDS, *TOPIC_IDS}
 _TEXTS = {*BODIES, *QUERIES, "desc", "description"}
@@ -25,20 +28,27 @@ def first_lines(file: File) -> list[str]:
     return [line for line in file.head[:100_000].split("\n", 50)[:50] if line.strip()]
 
 
-def delimiter(file: File) -> str:
-    """A tab, if there is one outside a .csv file; else the mark that comes first in most records."""
-    if file.path.suffix.lower() != ".csv" and "\t" in file.head:
-        return "\t"
+def _delimiter(file: File) -> str:
+    """The one of comma, semicolon and tab that comes first in most rows."""
     unquoted = re.sub(r'"[^"]*"', "", file.head[:100_000]).split("\n")[:50]
-    firsts = [found[0] for line in unquoted if (found := re.search("[\t,;]", line))]
-    return max(",;\t" if firsts else "\t", key=firsts.count)
+    firsts = [found[0] for line in unquoted if (found := re.search("[,;\t]", line))]
+    return max(",;\t", key=firsts.count)
+
+
+def is_csv(file: File) -> bool:
+    """Whether commas or semicolons part the cells, and not tabs or spaces."""
+    if file.path.suffix.lower() == ".csv":
+        return _delimiter(file) != "\t" and bool(re.search("[,;]", file.head))
+    lines = [line for line in first_lines(file) if not COMMENT(line)]
+    parted = [bool(re.match(r'\s*+("[^"]*"|[^\s,;]*+)[,;]', line)) for line in lines]
+    return "\t" not in "".join(lines) and any(parted) and (parted[0] or sum(parted) * 2 > len(parted))
 
 
 def csv_rows(file: File) -> Rows:
     """Cells between commas or semicolons, quoted as a spreadsheet quotes them."""
     csv.field_size_limit(max(csv.field_size_limit(), limits.DOCUMENT_CHARACTERS))
-    texts = (text + "\n" for _, text in file.lines())
-    reader = csv.reader(texts, delimiter=delimiter(file), skipinitialspace=True, strict=True)
+    texts = (text.rstrip(" ") + "\n" for _, text in file.lines())
+    reader = csv.reader(texts, delimiter=_delimiter(file), skipinitialspace=True, strict=True)
     line = 1
     try:
         for cells in reader:
@@ -77,24 +87,8 @@ def tab_rows(file: File) -> Rows:
 
 def short_rows(file: File) -> list[tuple[int, list[str]]]:
     """Rows of ids and numbers, between tabs, spaces, commas or semicolons, less comments."""
-    sample = [line for line in first_lines(file) if not line.startswith("#")]
-    if sum(bool(re.match(r'\s*("[^"]*"|[^\s,;]*)[,;]', line)) for line in sample) * 2 > len(sample):
-        rows = [(line, [cell.strip() for cell in cells]) for line, cells in csv_rows(file)]
-        for _, cells in rows:
-            while not cells[-1]:
-                cells.pop()
-    else:
-        texts = [(line, text) for line, text in file.lines() if text.strip() and text[0] != "#"]
-        rows = [(line, text.split()) for line, text in texts]
-        # Tabs alone part the cells where an id holds a space; CISI mixes the two between its numbers.
-        tabbed = [(line, _unquoted(text.strip())) for line, text in texts] if "\t" in file.head else []
-        regular = len({len(cells) for _, cells in rows}) == 1 and all(
-            len(cells) == 4 and (cells[1].isdigit() or cells[1] == "Q0") and '"' not in cells[0]
-            for _, cells in rows
-        )
-        widths = {len(cells) for _, cells in tabbed[1:] or tabbed}
-        if not regular and len(widths) == 1 and widths != {1}:
-            rows = [(line, [cell.strip() for cell in cells]) for line, cells in tabbed]
+    if is_csv(file):
+        rows = [(line, [cell.strip() for cell in cells]) for line, cells in tabbed]
     return rows
 
 
@@ -122,6 +116,8 @@ def named_rows(
     start = list(islice(rows, _ROWS_ABOVE_HEADER + 1))
     at = _header_row([cells for _, cells in start], names)
     if at is None:
+        start = list(dropwhile(lambda row: COMMENT(row[1][0]), start))
+        _check_first_rows(file, start)
         for line, cells in chain(start, rows):
             if len(cells) == 2:
                 yield line, {"id": cells[0], "text": cells[1]}
@@ -147,8 +143,19 @@ def named_rows(
             if wide and len(cells) > width and plain(header[-1]) in _TEXTS:
                 cells[width - 1 :] = ["\t".join(cells[width - 1 :])]
             elif len(cells) < width or any(map(str.strip, cells[width:])):
-                raise file.error(line, f"found {len(cells)} columns, but the header has {width}")
+                raise file.error(line, f"found {counted(len(cells), 'column')}, but the header has {width}")
         yield line, dict(zip(header, cells, strict=False))
+
+
+def _check_first_rows(file: File, rows: list[tuple[int, list[str]]]) -> None:
+    """Refuse headerless rows that would be misread: under a title, or with the text before the id."""
+    words = [[len(cell.split()) for cell in cells] for _, cells in rows]
+    if len(rows) < 2 or min(map(len, words)) < 2:
+        return
+    if words[0][0] > 1 and not any(words[0][1:]) and all(row[0] == 1 for row in words[1:]):
+        raise file.error(rows[0][0], "this looks like a title; remove it, or put a header row under it")
+    if all(row[0] > 1 and row[1] == 1 for row in words) and max(row[0] for row in words) > 3:
+        raise file.error(rows[0][0], "the text seems to come before the id; add the header row 'text, id'")
 
 
 def _header_row(rows: list[list[str]], names: Iterable[str]) -> int | None:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from qlucene import limits
 from qlucene.console import counted, examples, log
 from qlucene.errors import QluceneError
-from qlucene.formats import catalog, markup, tables
+from qlucene.formats import catalog, markup, prebuilt, tables
 from qlucene.formats.fields import (
     QUERIES,
     TOPIC_IDS,
@@ -37,7 +37,7 @@ _SPACED = re.compile(r"\s*([\w.-]*\d[\w-]*)(?:[:.]?\s+|:)(.*)")
 def read_topics(
     source: StrPath, fields: Sequence[str] = (), reading: Reading = Reading()
 ) -> dict[str, Query]:
-    """Queries by topic id, from a file or an ir_datasets id.
+    """Queries by topic id, from a file, an ir_datasets id or a name in Pyserini's catalogue.
 
     `fields` are joined in their order, and may come as one string: `title+desc`. With none, a topic's query
     is its title or its only text.
@@ -45,6 +45,8 @@ def read_topics(
     names = re.findall(r"[^+,\s][^+,]*", fields if isinstance(fields, str) else ",".join(fields))
     if name := catalog.dataset_id(source):
         return _topics(Place(name, "topic"), catalog.records(name, "queries", bool(names)), names, reading)
+    if name := prebuilt.topics_name(source):
+        return _topics(Place(name, "topic"), enumerate(prebuilt.topics(name), 1), names or ["title"], reading)
     with one_file(source, reading.encoding, wanted="topics|quer|qry") as file:
         return _topics(file, _records(file, names), names, reading)
 
@@ -58,8 +60,7 @@ def _records(file: File, names: Sequence[str]) -> Records:
         return markup.trec_topics(file)
     layout = recognise(file)
     if layout in ("tsv", "text", "html") and "\t" not in file.head.strip():
-        lines = tables.first_lines(file)
-        if not lines or not all(re.match(r"[^\s,;]+[,;]", line) for line in lines):
+        if not tables.is_csv(file):
             return _spaced(file)
         layout = "csv"
     return read_records(file, "tsv" if layout in ("text", "html") else layout, "topics", names)

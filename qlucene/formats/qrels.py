@@ -132,7 +132,7 @@ def _layout(file: File, rows: list[tuple[int, list[str]]], headed: bool) -> str:
         "this looks like an MS MARCO run; if its third column holds grades, give --qrels-format beir": (
             len(lasts) > 5 and len({(cells[0], cells[2]) for cells in table}) == len(table)
         ),
-        "these grades may run either way; give --qrels-format cranfield if 1 is the best, or beir if higher is": (
+        "these grades may run either way; give --qrels-format cranfield if 1 is the best, else beir": (
             numbered and grades.keys() <= _CRANFIELD_GRADES.keys() and grades.keys() & {-1, 4}
         ),
     }

@@ -88,8 +88,24 @@ def tab_rows(file: File) -> Rows:
 def short_rows(file: File) -> list[tuple[int, list[str]]]:
     """Rows of ids and numbers, between tabs, spaces, commas or semicolons, less comments."""
     if is_csv(file):
-        rows = [(line, [cell.strip() for cell in cells]) for line, cells in tabbed]
+        return [(line, _trimmed(cells)) for line, cells in csv_rows(file) if not COMMENT(cells[0])]
+    texts = [(line, text) for line, text in file.lines() if text.strip() and not COMMENT(text)]
+    rows = [(line, text.split()) for line, text in texts]
+    # Tabs alone part the cells where an id holds a space, but CISI and some TREC qrels mix the two.
+    if "\t" in file.head and not all(len(c) == 4 and (c[1].isdigit() or c[1] == "Q0") for _, c in rows):
+        tabbed = [(line, _trimmed(_unquoted(text.strip()))) for line, text in texts]
+        widths = {len(cells) for _, cells in tabbed[1:] or tabbed}
+        if len(widths) == 1 and min(widths) > 1 and tabbed[0][1]:
+            return tabbed
     return rows
+
+
+def _trimmed(cells: list[str]) -> list[str]:
+    """Without the spaces around each cell, and the empty cells that a spreadsheet adds at the end."""
+    cells = [cell.strip() for cell in cells]
+    while cells and not cells[-1]:
+        cells.pop()
+    return cells
 
 
 def _unjoined(start: int, texts: list[str]) -> Rows:
@@ -130,9 +146,7 @@ def named_rows(
         return
     if at:
         log.info("%s: the header is on line %d; skipped what is above it", file.name, start[at][0])
-    header = [cell.strip() for cell in start[at][1]]
-    while not header[-1]:
-        header.pop()
+    header = _trimmed(start[at][1])
     width = len(header)
     if width == 2 and not names and plain(header[0]) not in _TEXTS and plain(header[1]) not in _IDS:
         header = ["id", "text"]

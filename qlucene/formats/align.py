@@ -104,11 +104,12 @@ def _by_position(ids: list[str], judged: list[str], what: str, other: str, compl
         return {ours[number]: theirs[at] for at, number in enumerate(sorted(ours), 1) if at in theirs}
     count = len(theirs)
     padded = any(qid.startswith("0") for qid in ids) and not any(qid.startswith("0") for qid in judged)
-    beyond = min(ours) == 1 and max(ours) > count
     if count == _CRANFIELD_TOPICS:
         suspect = padded or max(ours) > count
-    else:
-        suspect = beyond and len(ours) == count and (padded or complete)
+    else:  # as many topics as the qrels have, but with gaps; in a run, a few gaps are topics with no hits
+        shifted = any(at != number and number in theirs for at, number in enumerate(sorted(ours), 1))
+        telling = complete or len(theirs.keys() - ours.keys()) >= 10
+        suspect = min(ours) == 1 and len(ours) == count and (padded or (shifted and telling))
     if (suspect and max(theirs) == count) or (_printed_in_cranfield(theirs) and ours.keys() - theirs.keys()):
         raise QluceneError(
             f"{what} ({examples(ids, 5)}) and {other} ({examples(judged, 5)}) seem to number the topics "

@@ -148,13 +148,8 @@ def _load(description: Description, files: list[Path]) -> Dataset:
         raise QluceneError("a dataset needs documents or an index, topics, and qrels")
     reading = index_options({key: whole[key] for key in whole.keys() & {"encoding", "keep_first"}}).reading
     qrels = read_qrels(whole["qrels"], whole.get("qrels_format"), reading)
-    if digits := min(whole.get("pad_docnos", 0), 100):
-        padded = [
-            re.sub(r"(?<!\d)\d+$", lambda number: number[0].zfill(digits), docno) for docno in qrels["docno"]
-        ]
-        qrels = qrels.assign(docno=pd.Series(padded, dtype=object)).drop_duplicates(
-            ["qid", "docno"], ignore_index=True
-        )
+    if "pad_docnos" in whole:
+        qrels = _padded(qrels, whole["pad_docnos"])
     topics = align_topics(read_topics(whole["topics"], whole.get("topic_fields", ()), reading), qrels)
     whole.setdefault("name", _name(sources[0]))
     if "documents" in whole and not whole.keys() & {"language", "pretokenized", "tokenizer"}:
@@ -173,6 +168,14 @@ def _load(description: Description, files: list[Path]) -> Dataset:
         files=tuple(dict.fromkeys(Path(os.path.abspath(path)) for path in [*files, *local] if path)),
         description={"dataset": base, **description} if base == "sample" else whole,
     )
+
+
+def _padded(qrels: pd.DataFrame, digits: int) -> pd.DataFrame:
+    """With zeros before the number that ends each document id: CACM-756 becomes CACM-0756."""
+    if not 0 < digits < 100:
+        raise QluceneError(f"pad_docnos must be from 1 to 99, not {digits}")
+    docnos = qrels["docno"].str.replace(r"(?<!\d)\d+$", lambda number: number[0].zfill(digits), regex=True)
+    return qrels.assign(docno=docnos).drop_duplicates(["qid", "docno"], ignore_index=True)
 
 
 def _name(source: str) -> str:

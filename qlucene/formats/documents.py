@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from qlucene import limits
-from qlucene.console import counted, examples, log
+from qlucene.console import examples, log
 from qlucene.errors import QluceneError, require_choice
 from qlucene.formats import catalog
 from qlucene.formats.fields import (
@@ -22,6 +22,7 @@ from qlucene.formats.fields import (
 )
 from qlucene.formats.files import File, Place, each_file
 from qlucene.formats.layouts import FORMATS, read_records, recognise
+from qlucene.formats.markup import holds_topics
 from qlucene.settings import Reading
 from qlucene.storage import StrPath
 
@@ -177,9 +178,7 @@ def _document_files(path: StrPath, reading: Reading, alone: bool) -> Iterator[tu
             yield file, "html" if recognise(file) == "html" else reading.format
         else:
             bulk = _first_bulk_file(path, reading) if bulk is None else bulk
-            if _COMPANION.search(file.inner) and (
-                bulk or "qrel" in file.inner or recognise(file) not in _SINGLE
-            ):
+            if _is_companion(file, bool(bulk)):
                 skipped.append(file.inner)
                 continue
             layout = reading.format or recognise(file)
@@ -193,12 +192,14 @@ def _document_files(path: StrPath, reading: Reading, alone: bool) -> Iterator[tu
     if bulk == "":
         log.info("%s: read each file as one document, with its name as the id", path)
     if skipped:
-        log.info(
-            "%s: skipped %s of topics, qrels or notes (%s)",
-            path,
-            counted(len(skipped), "file"),
-            examples(skipped, 6),
-        )
+        log.info("%s: skipped as topics, qrels or notes: %s", path, examples(skipped, 10))
+
+
+def _is_companion(file: File, among_bulk: bool) -> bool:
+    """Among files that are one document each, a name such as query.txt is not proof enough."""
+    if not _COMPANION.search(file.inner):
+        return False
+    return among_bulk or "qrel" in file.inner.lower() or recognise(file) not in _SINGLE or holds_topics(file)
 
 
 def _first_bulk_file(path: StrPath, reading: Reading) -> str:

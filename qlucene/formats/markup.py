@@ -49,6 +49,11 @@ def trec_documents(file: File, tags: Sequence[str] = ()) -> Iterator[tuple[int, 
         yield line, {"id": docno, "text": text}
 
 
+def holds_topics(file: File) -> bool:
+    starts_with_tag = not file.is_parquet and re.match(r"(\s*+#.*+)*+\s*+<", file.head)
+    return bool(starts_with_tag and re.search(r"(?i)<top(ic)?[\s>]", file.head))
+
+
 def trec_topics(file: File) -> Iterator[tuple[int, Record]]:
     """`<top>` and `<topic>` records, whose fields may be closed or not, under the names of their tags."""
     for line, attributes, body in _records(file, "top(?:ic)?"):

@@ -3,6 +3,7 @@
 import re
 import sys
 from collections.abc import Iterator, Sequence
+from itertools import compress
 
 from qlucene import limits
 from qlucene.console import counted, examples, log
@@ -25,6 +26,7 @@ from qlucene.query import Query, Terms
 from qlucene.settings import Reading
 from qlucene.storage import StrPath
 
+_IDS = ("qid", "queryid", "id", *TOPIC_IDS, "topic")
 _SYNONYMS = {
     "title": ("title", "query", *QUERIES),
     "query": ("query", *QUERIES),
@@ -52,11 +54,7 @@ def read_topics(
 
 
 def _records(file: File, names: Sequence[str]) -> Records:
-    if (
-        not file.is_parquet
-        and re.match(r"\s*(#.*\s*)*<", file.head)
-        and re.search(r"(?i)<top(ic)?[\s>]", file.head)
-    ):
+    if markup.holds_topics(file):
         return markup.trec_topics(file)
     layout = recognise(file)
     if layout in ("tsv", "text", "html") and "\t" not in file.head.strip():
@@ -71,7 +69,7 @@ def _spaced(file: File) -> Iterator[tuple[int, Record]]:
     for line, text in file.lines():
         if found := len(text.lstrip().partition(" ")[0]) < limits.ID_BYTES and _SPACED.fullmatch(text):
             yield line, {"id": found[1], "text": found[2]}
-        elif text.strip() and not (len(words := text.split()) == 2 and plain(words[0]) in ("id", *TOPIC_IDS)):
+        elif text.strip() and not (len(words := text.split()) == 2 and plain(words[0]) in _IDS):
             raise file.error(line, f"expected a topic's id, a tab and its query, but found {text!r:.60}")
 
 
@@ -80,38 +78,24 @@ def _topics(place: Place, records: Records, names: Sequence[str], reading: Readi
     repeats = Repeats("topic id", reading.keep_first)
     unfilled = set(names)
     present: dict[str, None] = {}
-    choices: dict[tuple[str, ...], tuple[list[str], list[str], list[list[str]]]] = {}
+    keys = None
     for line, record in records:
-        if (keys := tuple(record)) not in choices:
+        if keys != (keys := tuple(record)):
+            ids, weighted = find_keys(keys, _IDS), find_keys(keys, () if names else ("terms", "weights"))
             wanted = [_SYNONYMS.get(plain(name), [name]) for name in names] or [QUERIES]
-            choices[keys] = (
-                find_keys(keys, (*TOPIC_IDS[:4], "id", *TOPIC_IDS[4:], "topic")),
-                find_keys(keys, ("terms", "weights")),
-                [find_keys(keys, synonyms) for synonyms in wanted],
-            )
-            present.update(dict.fromkeys(key for key in keys if key not in choices[keys][0]))
-        ids, weighted, candidates = choices[keys]
-        if not ids:
-            raise place.error(line, f"no topic id among {examples(keys, 12)}; call it id or qid")
-        qid = as_id(record[ids[0]], place, line)
-        if qid in topics:
+            candidates = [find_keys(keys, synonyms) for synonyms in wanted]
+            present.update(dict.fromkeys(key for key in keys if key not in ids))
+            if not ids:
+                raise place.error(line, f"no topic id among {examples(keys, 12)}; call it id or qid")
+            if not (names or weighted or candidates[0]):
+                raise place.error(line, f"no title or query among {examples(keys, 12)}; give --topic-field")
+        if (qid := as_id(record[ids[0]], place, line)) in topics:
             repeats.add(qid, place, line)
-        elif not names and (weighted := [key for key in weighted if record[key] is not None]):
-            topics[qid] = _weighted(record, weighted, place, line)
-        elif not names and not candidates[0]:
-            raise place.error(
-                line, f"no title or query among {examples(keys, 12)}; choose with --topic-field"
-            )
+        elif given := [key for key in weighted if record[key] is not None]:
+            topics[qid] = _weighted(record, given, place, line)
         else:
-            texts = [
-                next(filter(None, (as_text(record[k], place, line).strip() for k in ks)), "")
-                for ks in candidates
-            ]
-            unfilled -= {name for name, text in zip(names, texts, strict=False) if text}
-            if sum(map(len, texts)) > limits.QUERY_CHARACTERS:
-                raise place.error(
-                    line, f"the query is over the limit of {limits.QUERY_CHARACTERS:,} characters"
-                )
+            texts = [_first_text(record, choices, place, line) for choices in candidates]
+            unfilled -= set(compress(names, texts))
             topics[qid] = " ".join(" ".join(texts).split())
     if not topics:
         raise QluceneError(f"{place.name} holds no topics")
@@ -123,6 +107,13 @@ def _topics(place: Place, records: Records, names: Sequence[str], reading: Readi
     repeats.report()
     _report(topics, place, could_choose=not names and bool(find_keys(present, _SYNONYMS["desc"])))
     return topics
+
+
+def _first_text(record: Record, keys: list[str], place: Place, line: int) -> str:
+    text = next(filter(None, (as_text(record[key], place, line).strip() for key in keys)), "")
+    if len(text) > limits.QUERY_CHARACTERS:
+        raise place.error(line, f"the query is over the limit of {limits.QUERY_CHARACTERS:,} characters")
+    return text
 
 
 def _weighted(record: Record, keys: list[str], place: Place, line: int) -> Query:

@@ -44,5 +44,9 @@ def test_numbering_that_looks_positional_is_refused():
         match_ids(["001", "002", "004"], ["1", "2", "3"], "the run")
 
 
+def test_a_missing_topic_and_an_unjudged_one_are_no_numbering():
+    assert list(align_topics(dict.fromkeys(["1", "2", "99"], "a"), qrels("1", "2", "3"))) == ["1", "2"]
+
+
 def test_a_run_may_lack_a_topic_and_have_an_unjudged_one():
     assert match_ids(["1", "3"], ["1", "2"], "the run") == {"1": "1"}

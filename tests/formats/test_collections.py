@@ -6,6 +6,7 @@ from collections import Counter
 import pandas as pd
 import pytest
 
+import qlucene
 from qlucene.errors import QluceneError
 from qlucene.formats.align import align_run
 from qlucene.formats.datasets import checksum, dataset_from_description, dataset_from_files, load_dataset
@@ -170,6 +171,12 @@ def test_cacm(collections):
     assert any("if 10^p < 2^q-1, then" in text for text in documents.values())
     padded = dataset_from_files(folder, topics=folder, qrels=folder, pad_docnos=4)
     assert len(padded.qrels) == 796 and set(padded.qrels["docno"]) <= documents.keys()
+
+
+@pytest.mark.slow
+def test_cacm_read_natively_has_the_words_that_anserini_finds(collections, tmp_path):
+    statistics = qlucene.build_index(collections / "cacm/cacm.tar.gz", tmp_path / "index").statistics()
+    assert [statistics[key] for key in ("documents", "tokens", "terms")] == [3204, 320_968, 14_363]
 
 
 def test_acm_cr(collections, caplog):

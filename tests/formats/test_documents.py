@@ -17,7 +17,7 @@ EXPECTED = [("007", "Cats purr, 猫 too"), ("8", "")]
 JSONL = '{"id": "007", "contents": "Cats purr, 猫 too"}\n{"id": 8, "contents": ""}\n'
 LAYOUTS = {
     "anserini.jsonl": JSONL,
-    "beir": '{"_id": "007", "text": "purr, 猫 too", "title": "Cats"}\n{"_id": "8", "title": "", "text": ""}\n',
+    "beir": '{"_id": "007", "text": "purr, 猫 too", "title": "Cats"}\n{"_id": "8", "text": ""}\n',
     "cased.json": '{"Doc_ID": "007", "Body": ["Cats purr,", "猫 too"]}\n{"DOCNO": 8.0, "TEXT": NaN}\n',
     "array.json": '[\n{"id": "007",\n"text": "Cats purr, 猫 too"},\n{"id": 8, "text": null}\n]\n',
     "wrapped.json": '{"documents": [{"id": "007", "text": "Cats purr, 猫 too"}, {"id": 8, "text": ""}]}\n',
@@ -75,11 +75,11 @@ def test_only_the_documents_of_a_collection_are_read(write, tmp_path, name):
 def test_a_file_for_each_document(write, name):
     files = {
         "a.1.txt": "[1] 1 < 2 <b>",
-        "b/page.html": "<p>1 < 2 &amp; <i>x</i>y",
+        "b/page.html": "<html><p>1 < 2 &amp;</html> <i>x</i>y",
         "query.txt": "a\tb",
         "z": "",
     }
-    path = write(name, files)
+    path = write(name, {**files, "topics.txt": "<top><num>1</top>", "z-qrels.txt": "1 0 z 1"})
     assert read(path) == [("a.1", "[1] 1 < 2 <b>"), ("page", "1 < 2 & xy"), ("query", "a b"), ("z", "")]
     assert read(path, id_field="path")[1][0] == "b/page"
 

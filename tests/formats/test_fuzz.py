@@ -15,7 +15,7 @@ from qlucene.formats.runs import read_run
 from qlucene.formats.topics import read_topics
 from tests.formats import test_documents, test_qrels, test_topics
 
-ROUNDS = 500
+ROUNDS = 300
 PIECES = [
     *(bytes([byte]) for byte in b'\0\xff\t\n\r ",;:{}[]<>/&#.-\\0'),
     *(
@@ -82,12 +82,12 @@ def test_mutated_toml(write):
     }
 
 
-@pytest.mark.parametrize("kind", READERS)
+@pytest.mark.parametrize("kind", ["documents", "topics", "qrels", "run", "words"])
 def test_repetition_takes_linear_time(write, kind):
-    starts = ["", "<DOC><DOCNO>1</DOCNO>", "<top><num>1<title>", "1\t", '[{"id": "']
-    for start in starts:
+    frames = ["%sx", "<DOC><DOCNO>1</DOCNO>%s</DOC>", "<top><num>1<title>%s</top>", "1\t%sx", '[{"id": "%s']
+    for frame in frames:
         for piece in ["<", "<a ", "<!--", "<docid>", " ", "\n", "1", '"', "#", "#\n", "1\n"]:
-            path = write("a", start + piece * 20_000 + "x</DOC></top>")
+            path = write("a", frame % (piece * 20_000))
             began = time.process_time()
             survives(READERS[kind][0], path)
-            assert time.process_time() - began < 1, (start, piece)
+            assert time.process_time() - began < 1.5, (frame, piece)

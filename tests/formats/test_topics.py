@@ -17,17 +17,18 @@ More about <e1> it.
 """
 LAYOUTS = {
     "trec": TREC,
-    "web.xml": '<?xml version="1.0"?>\n<w>\n<!-- note -->\n<topic number="007" type="x">\n<query>R&amp;D, 检索 '
-    "a&lt;b</query>\n<description>More</description></topic>\n<topic number='PLAIN-2'><query>"
+    "web.xml": '<?xml version="1.0"?>\n<w>\n<!-- note -->\n<topic number="007" type="x">\n<query>'
+    "R&amp;D, 检索 a&lt;b</query>\n<description>More</description></topic>\n<topic number='PLAIN-2'><query>"
     "<![CDATA[second]]></query></topic></w>\n",
-    "cacm": "<DOC>\n<DOCNO> 007 </DOCNO>\n R&D,\n检索 a<b\n</DOC>\n<DOC>\n<DOCNO>PLAIN-2</DOCNO>second</DOC>\n",
+    "cacm": "<DOC>\n<DOCNO> 007 </DOCNO>\n R&D,\n检索 a<b\n</DOC>\n<DOC><DOCNO>PLAIN-2</DOCNO>second</DOC>",
     "smart": ".I 007\n.T\nR&D,\n.A\nAnon\n.W\n检索 a<b\n.I PLAIN-2\n.W\nsecond\n",
     "tabs.txt": "# exported\n007\tR&D, 检索 a<b\nPLAIN-2\tsecond\n",
     "header.tsv": "Query\tQID\nR&D, 检索 a<b\t007\nsecond\tPLAIN-2\n",
     "spaces.txt": "007  R&D, 检索 a<b\nPLAIN-2:second\n",
     "spaces.tsv": "qid query\n007 R&D, 检索 a<b\nPLAIN-2 second\n",
     "a.csv": 'id,title,description\n007,"R&D, 检索 a<b",More\nPLAIN-2,second,\n',
-    "a.jsonl": '{"_id": "007", "title": "", "text": "R&D, 检索 a<b"}\n{"query_id": "PLAIN-2", "Query": "second"}\n',
+    "a.jsonl": '{"_id": "007", "title": "", "text": "R&D, 检索 a<b"}\n'
+    '{"query_id": "PLAIN-2", "Query": "second"}\n',
     "a.json": '{"007": {"title": "R&D, 检索 a<b"},\n"PLAIN-2": "second"}\n',
 }
 

@@ -9,8 +9,9 @@ from typing import Annotated
 
 import typer
 
-from qlucene.cli import compare, evaluate, index, repeat, rerank, search, tune
+from qlucene.cli import compare, crosscheck, evaluate, explain, export, index, repeat, rerank, search, tune
 from qlucene.cli.options import expanded
+from qlucene.cli.pyserini_flags import COMMANDS
 from qlucene.console import log, show_progress
 from qlucene.errors import QluceneError
 
@@ -29,9 +30,12 @@ for name, command in {
     "index": index.index,
     "search": search.search,
     "rerank": rerank.rerank,
+    "explain": explain.explain,
+    "crosscheck": crosscheck.crosscheck,
+    "export": export.export,
     "clean": index.clean,
 }.items():
-    app.command(name)(expanded(command))
+    app.command(name, cls=COMMANDS.get(name))(expanded(command))
 
 
 def _print_version(wanted: bool) -> None:

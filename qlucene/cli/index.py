@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from qlucene.cli.options import Scheduler
+from qlucene.cli.pyserini_flags import IndexHabits
 from qlucene.console import counted
 from qlucene.settings import IndexOptions
 
@@ -16,6 +17,7 @@ def index(
     ],
     path: Annotated[Path, Option("--index", help="The folder to create.")],
     options: IndexOptions,
+    _: IndexHabits,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace an index that is there.")] = False,
     threads: Annotated[
         int | None, Option(min=1, max=1024, help="Indexing threads; one for each core by default.")

@@ -22,7 +22,8 @@ if TYPE_CHECKING:
 _FILES, _ANALYSIS, _STORAGE, _MODEL = "Reading files", "Analysis", "Indexing", "Exact models"
 
 Indexes = Annotated[
-    list[str], Option("--index", help="Index folder. Several with one analyzer are searched as one.")
+    list[str],
+    Option("--index", help="A folder, or the name of a prebuilt index. Several are searched as one."),
 ]
 Hits = Annotated[int, Option(min=1, help="Hits for each topic.")]
 Threads = Annotated[int, Option(min=1, max=1024, help="Threads to search with. They never change a result.")]

@@ -7,7 +7,8 @@ from typing import Annotated
 from typer import Option
 
 from qlucene.cli.options import Hits, Indexes, ModelKeys, QrelsFormat, Scheduler, Threads, TopicFields
-from qlucene.errors import QluceneError
+from qlucene.cli.pyserini_flags import Passages, Ranking, SearchHabits
+from qlucene.errors import QluceneError, require_choice
 from qlucene.settings import Analysis, Reading
 
 Output = Annotated[
@@ -19,15 +20,15 @@ FeedbackQrels = Annotated[str | None, Option(help="Judgments, for +rm3:judged=tr
 
 def search(
     indexes: Indexes,
+    flags: Ranking,
+    passages: Passages,
+    _: SearchHabits,
     reading: Reading,
     analysis: Analysis | None,
     keys: ModelKeys,
-    topics: Annotated[str | None, Option(help="A file of topics, or an ir_datasets id.")] = None,
+    topics: Annotated[str | None, Option(help="A file, an ir_datasets id or a name of Pyserini's.")] = None,
     query: Annotated[str | None, Option(help="One query, in place of --topics.")] = None,
     topic_fields: TopicFields = None,
-    model: Annotated[
-        str, Option(help="Such as dirichlet:mu=500, jm, lucene-qld or twostage+rm3.")
-    ] = "lucene-bm25",
     rerank: Annotated[
         str | None, Option(metavar="MODEL", help="Rerank the hits with the reference scorer.")
     ] = None,
@@ -45,14 +46,18 @@ def search(
     threads: Threads = 1,
     scheduler: Scheduler = None,
 ) -> None:
-    """Rank documents, and write a TREC run."""
+    """Rank documents, and write a TREC run. Takes Pyserini's flags too."""
     import qlucene
+    from qlucene.formats.runs import FORMATS
 
     if (topics is None) == (query is None):
         raise QluceneError("give either --topics FILE or --query TEXT")
+    require_choice("--output-format", output_format, FORMATS)
+    model = flags.first_stage(indexes[0])
     (ranking,) = keys.applied(f"{model}+rerank:{rerank}" if rerank else model)
     asked = qlucene.read_topics(topics, topic_fields or (), reading) if topics else query or ""
     index = qlucene.Index(indexes, analysis, scheduler)
+    ranking = flags.in_language(ranking, index.analysis.language)
     queries = index.prepare(asked)
     judged = qlucene.read_qrels(qrels, qrels_format, reading) if qrels else None
     if show_query:
@@ -61,4 +66,4 @@ def search(
             heaviest = sorted(terms, key=lambda term: -terms[term])
             print(f"query {qid}:", *(f"{term}^{terms[term]:.4g}" for term in heaviest), file=sys.stderr)
     run = index.search(queries, ranking, hits, threads=threads, remove_query=remove_query, qrels=judged)
-    qlucene.write_run(run, output or sys.stdout, str(ranking), output_format)
+    qlucene.write_run(passages.applied(run), output or sys.stdout, str(ranking), output_format)

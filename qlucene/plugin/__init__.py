@@ -1,0 +1,1 @@
+"""qlucene inside Pyserini scripts."""

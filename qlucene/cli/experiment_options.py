@@ -10,7 +10,7 @@ from typer import Option
 
 from qlucene.cli.options import GROUPS, QrelsFormat, TopicFields
 from qlucene.errors import QluceneError
-from qlucene.settings import IndexOptions
+from qlucene.settings import Analysis, IndexOptions
 
 if TYPE_CHECKING:
     from qlucene.experiments.tuning import TuningPlan
@@ -70,6 +70,7 @@ class DatasetFlags:
 
 def _dataset_flags(
     options: IndexOptions,
+    analysis: Analysis | None,
     documents: Annotated[
         list[str] | None, Option("--input", help="Documents to index.", rich_help_panel=_DATASET)
     ] = None,
@@ -95,6 +96,7 @@ def _dataset_flags(
     parts = {"documents": documents, "index": index, "topics": topics, "qrels": qrels}
     keys = {
         "options": options,
+        "language": "en" if analysis == Analysis() else None,  # given, though it is the default
         "topic_fields": tuple(topic_fields or ()),
         "split": split,
         "remove_query": remove_query,

@@ -1,7 +1,6 @@
 """Topics from any source."""
 
 import re
-import sys
 from collections.abc import Iterator, Sequence
 from itertools import compress
 
@@ -123,10 +122,9 @@ def _weighted(record: Record, keys: list[str], place: Place, line: int) -> Query
     if len(weights) > limits.QUERY_TERMS:
         raise place.error(line, f"the query is over the limit of {limits.QUERY_TERMS:,} terms")
     for word, weight in weights.items():
-        if type(weight) not in (int, float) or not 0 <= weight <= sys.float_info.max:
-            raise place.error(
-                line, f"the weight of {word!r} is {weight!r:.40}; give a finite number, 0 or more"
-            )
+        if type(weight) not in (int, float) or not 0 <= weight <= limits.QUERY_WEIGHT:
+            allowed = f"a number from 0 to {limits.QUERY_WEIGHT:,}"
+            raise place.error(line, f"the weight of {word!r} is {weight!r:.40}; give {allowed}")
     return (Terms if plain(keys[0]) == "terms" else dict)({word: float(w) for word, w in weights.items()})
 
 

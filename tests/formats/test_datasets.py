@@ -114,6 +114,22 @@ def test_the_language_follows_the_script_unless_it_is_given(write, query, langua
     assert dataset_from_files(**files, options=IndexOptions(Analysis("de"))).options.analysis.language == "de"
 
 
+def test_ir_datasets_gives_the_language_and_its_faults_become_ours(write, monkeypatch):
+    import ir_datasets
+    from ir_datasets.formats import TrecQrels, TsvDocs, TsvQueries
+    from ir_datasets.util import LocalDownload, Registry
+
+    files = {"docs": "d\tKatzen\nno tab\n", "queries": "1\tKatze\n", "qrels": "1 0 d 1\n"}
+    docs, queries, qrels = (LocalDownload(write(name, text)) for name, text in files.items())
+    monkeypatch.setattr(ir_datasets, "registry", Registry())
+    parts = TsvDocs(docs, lang="de"), TsvQueries(queries), TrecQrels(qrels, {})
+    ir_datasets.registry.register("tiere", ir_datasets.Dataset(*parts))
+    data = reloaded(load_dataset("tiere"))
+    assert (data.topics, data.options.analysis.language, data.remove_query) == ({"1": "Katze"}, "de", False)
+    with pytest.raises(QluceneError, match="ir_datasets could not load the docs of tiere"):
+        list(read_documents(data.documents))
+
+
 def test_a_file_of_documents_is_no_dataset(write):
     with pytest.raises(QluceneError, match="--input, --topics and --qrels"):
         load_dataset(write("corpus.jsonl", BEIR["corpus.jsonl"]))

@@ -193,6 +193,9 @@ def parquet_records(file: File) -> Iterator[tuple[int, Record]]:
 
     row = 0
     try:
+        file.stream.seek(-4, io.SEEK_END)
+        if file.stream.read() != b"PAR1":  # the library would panic, aloud
+            raise ValueError("it lacks the footer; is it cut short?")
         for batch in read_parquet(file.stream):
             names = batch.schema.names
             for values in zip(*(column.to_pylist() for column in batch.columns), strict=True):

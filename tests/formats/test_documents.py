@@ -96,7 +96,7 @@ def test_parquet(tmp_path):
     write_parquet(Table.from_pydict(columns), path := tmp_path / "part")
     assert read(path, id_field="key", text_fields=("words",)) == [("1", "猫"), ("2", "")]
     path.write_bytes(path.read_bytes()[:-9])
-    with pytest.raises(QluceneError, match="as Parquet"):
+    with pytest.raises(QluceneError, match=r"as Parquet.*cut short"):
         read(path)
 
 

@@ -8,16 +8,14 @@ from typer import Argument, Option
 from qlucene.cli.experiment_options import (
     DATASET_HELP,
     Alpha,
-    AnyThreads,
     DatasetFlags,
-    IndexHome,
     Measures,
-    Partial,
     Seed,
+    SetupFlags,
     Test,
     TuningFlags,
 )
-from qlucene.cli.options import Hits, ModelKeys, Scheduler, TableFormat
+from qlucene.cli.options import ModelKeys, TableFormat
 from qlucene.errors import QluceneError
 
 
@@ -53,12 +51,8 @@ def compare(
         Option(metavar="DIR", help="For the runs, tables and manifest; by default under results/."),
     ] = None,
     format: TableFormat = "text",
-    hits: Hits = 1000,
-    threads: AnyThreads = None,
-    indexes: IndexHome = Path("indexes"),
-    scheduler: Scheduler = None,
+    setup: SetupFlags,
     flags: DatasetFlags,
-    partial: Partial = False,
     test: Test = "t",
     alpha: Alpha = 0.05,
     seed: Seed = 0,
@@ -91,7 +85,7 @@ def compare(
         tuning=tuning.plan(datasets[0], seed) if tune else None,
         by=by or (),
         testing=Testing(test, alpha, seed),
-        setup=Setup(hits, partial, threads, indexes, scheduler),
+        setup=Setup(**setup),
     )
     if output:
         check_output(output, experiment)

@@ -20,6 +20,9 @@ def evaluate(
     by_topic: Annotated[
         bool, Option("--by-topic", "--per-topic", "-q", help="Show each topic's scores too.")
     ] = False,
+    remove_query: Annotated[
+        bool, Option("--remove-query", help="Drop the hit whose id is the topic's.")
+    ] = False,
     test: Test = "t",
     alpha: Alpha = 0.05,
     seed: Seed = 0,
@@ -35,5 +38,5 @@ def evaluate(
 
     check_format(format)
     judgments, testing = read_qrels(qrels, qrels_format, reading), Testing(test, alpha, seed)
-    scores = evaluate_runs(runs, judgments, measures or (), baseline, testing, reading)
+    scores = evaluate_runs(runs, judgments, measures or (), baseline, testing, reading, remove_query)
     show(score_tables(scores, format, by_topic, label="run"), format)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from qlucene.cli.options import GROUPS, QrelsFormat, TopicFields
+from qlucene.cli.options import GROUPS, Hits, QrelsFormat, Scheduler, TopicFields
 from qlucene.errors import QluceneError
 from qlucene.settings import Analysis, IndexOptions
 
@@ -30,14 +30,27 @@ IndexHome = Annotated[Path, Option(metavar="DIR", help="Where indexes are built 
 AnyThreads = Annotated[
     int | None, Option(min=1, max=1024, help="Threads to index and search with. They never change a result.")
 ]
-Partial = Annotated[
-    bool,
-    Option(
-        "--partial",
-        help="Accept a part of the judged topics or documents, and average over the topics given.",
-        rich_help_panel=_DATASET,
-    ),
-]
+
+
+class SetupFlags(dict[str, Any]):
+    """The fields of `Setup`, which is too heavy to import for `--help`."""
+
+
+def _setup_flags(
+    hits: Hits = 1000,
+    threads: AnyThreads = None,
+    indexes: IndexHome = Path("indexes"),
+    scheduler: Scheduler = None,
+    partial: Annotated[
+        bool,
+        Option(
+            "--partial",
+            help="Accept a part of the judged topics or documents, and average over the topics given.",
+            rich_help_panel=_DATASET,
+        ),
+    ] = False,
+) -> SetupFlags:
+    return SetupFlags(hits=hits, partial=partial, threads=threads, indexes=indexes, client=scheduler)
 
 
 @dataclass(frozen=True)
@@ -158,4 +171,4 @@ def _tuning_flags(
     return TuningFlags(grid or [], folds, validation, validation_topics)
 
 
-GROUPS.update({DatasetFlags: _dataset_flags, TuningFlags: _tuning_flags})
+GROUPS.update({SetupFlags: _setup_flags, DatasetFlags: _dataset_flags, TuningFlags: _tuning_flags})

@@ -1,20 +1,17 @@
 """`qlucene tune`."""
 
-from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
 from qlucene.cli.experiment_options import (
     DATASET_HELP,
-    AnyThreads,
     DatasetFlags,
-    IndexHome,
-    Partial,
     Seed,
+    SetupFlags,
     TuningFlags,
 )
-from qlucene.cli.options import Hits, ModelKeys, Scheduler, TableFormat
+from qlucene.cli.options import ModelKeys, TableFormat
 
 
 def tune(
@@ -25,14 +22,10 @@ def tune(
         str | None, Option("--measure", "-m", help="To maximise: the dataset's first, or AP.")
     ] = None,
     format: TableFormat = "text",
-    hits: Hits = 1000,
-    threads: AnyThreads = None,
-    indexes: IndexHome = Path("indexes"),
-    scheduler: Scheduler = None,
+    setup: SetupFlags,
     tuning: TuningFlags,
     seed: Seed = 0,
     flags: DatasetFlags,
-    partial: Partial = False,
     keys: ModelKeys,
 ) -> None:
     """Search a grid of parameters, and report the score on topics that took no part in the choice."""
@@ -43,6 +36,5 @@ def tune(
 
     check_format(format)
     (ranking,), (dataset,) = keys.applied(model), flags.load([name] if name else [])
-    setup = Setup(hits, partial, threads, indexes, scheduler)
-    outcome = grid_search.tune(dataset, ranking, tuning.plan(dataset, seed), measure, setup)
+    outcome = grid_search.tune(dataset, ranking, tuning.plan(dataset, seed), measure, Setup(**setup))
     show(tuning_tables(outcome, format), format)

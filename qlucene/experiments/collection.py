@@ -1,5 +1,6 @@
 """A dataset made ready for experiments: indexed, checked, and with its queries analysed once."""
 
+import json
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -7,7 +8,6 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-import orjson
 import pandas as pd
 import xxhash
 
@@ -76,7 +76,7 @@ class Collection:
 
 def digest(value: object) -> str:
     """A checksum of anything that JSON can hold."""
-    return xxhash.xxh3_128_hexdigest(orjson.dumps(value))
+    return xxhash.xxh3_128_hexdigest(json.dumps(value).encode())
 
 
 def file_name(name: str, taken: Iterable[str] = ()) -> str:

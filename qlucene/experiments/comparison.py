@@ -12,10 +12,10 @@ import pandas as pd
 from qlucene.console import log
 from qlucene.errors import QluceneError, require_choice
 from qlucene.experiments.collection import Collection, Setup, as_dataset, digest, open_collection
-from qlucene.experiments.consistency import check_run
+from qlucene.experiments.consistency import check_above_chance, check_run
 from qlucene.experiments.evaluation import Evaluator
 from qlucene.experiments.measures import Measures, parse_measures
-from qlucene.experiments.scores import JUDGED_FEEDBACK, Scores, run_names, uses_judgments
+from qlucene.experiments.scores import JUDGED_FEEDBACK, Scores, run_names, uses_judgments, without_own_query
 from qlucene.experiments.significance import Testing
 from qlucene.experiments.tuning import Grid, Tuner, Tuning, TuningPlan, free_grid, grid_points
 from qlucene.formats.align import align_run
@@ -197,10 +197,8 @@ def _foreign_run(name: str, path: StrPath, collection: Collection) -> pd.DataFra
     workload = collection.workload
     run = align_run(read_run(path, collection.dataset.options.reading), workload.qrels, name)
     check_run(name, collection.index, run)
-    if workload.remove_query and (own := run["qid"] == run["docno"]).any():
-        log.info("%s: removed %d hits that are their own query", name, own.sum())
-        run = run[~own].reset_index(drop=True)
-        run["rank"] = run.groupby("qid").cumcount()
+    if workload.remove_query:
+        run = without_own_query(run, name)
     if (depth := run["rank"].max() + 1) > workload.hits:
         log.warning(
             "%s has up to %d hits a topic, and the models only %d (--hits)", name, depth, workload.hits
@@ -253,6 +251,7 @@ def _result(name: str, dataset: Dataset, experiment: Experiment) -> Result:
             f"{name}: no topic matches any document; check their language, and the topic field"
         )
     runs |= foreign
+    check_above_chance(name, runs.values(), collection.workload.qrels, collection.audit.documents)
     evaluator = Evaluator(collection.workload.qrels, measures)
     notes = {
         label: note for label, run in runs.items() if (note := _notes(run, tunings.get(label), bool(plan)))

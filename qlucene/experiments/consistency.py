@@ -1,6 +1,6 @@
 """Whether topics, judgments and an index belong together. What does not match is counted and told."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -12,6 +12,8 @@ from qlucene.query import Topics
 
 if TYPE_CHECKING:  # `eval` comes here too, and must not import Numba
     from qlucene.retrieval.index import Index
+
+_TOP = 10
 
 
 @dataclass(frozen=True)
@@ -101,3 +103,17 @@ def check_run(name: str, index: "Index", run: pd.DataFrame) -> None:
     if len(unknown) == len(docnos):
         raise QluceneError(f"{name} ranks no document of this collection: it has {examples(unknown)}")
     _warn(name, unknown, "ranked document", "not in the index")
+
+
+def check_above_chance(name: str, runs: Iterable[pd.DataFrame], qrels: pd.DataFrame, documents: int) -> None:
+    """Collections that number their topics and documents from 1 match by id, even if they are unrelated."""
+    relevant = qrels.loc[qrels["label"] > 0, ["qid", "docno"]]
+    topics, by_chance = relevant["qid"].nunique(), len(relevant) * _TOP / documents
+    if topics < 20 or by_chance > topics:  # too few to tell, or so small a collection that chance does well
+        return
+    if all(len(run[run["rank"] < _TOP].merge(relevant)) < 2 * by_chance + 3 for run in runs):
+        log.warning(
+            "%s: no system has many more relevant documents in its top %d than chance would give; check that "
+            "the documents, topics and qrels are of one collection, and numbered alike",
+            *(name, _TOP),
+        )

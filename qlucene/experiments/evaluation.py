@@ -5,6 +5,7 @@ ids, scores that spell out the ranks, and no more of each ranking than its measu
 """
 
 from collections import defaultdict
+from subprocess import CalledProcessError
 from typing import Any, NamedTuple
 
 import ir_measures
@@ -12,6 +13,7 @@ import numpy as np
 import pandas as pd
 from ir_measures import Measure
 
+from qlucene import limits
 from qlucene.console import examples
 from qlucene.errors import QluceneError
 from qlucene.experiments.measures import Measures, parse_measures
@@ -31,20 +33,23 @@ class _Hits(NamedTuple):
     judgments: np.ndarray
 
 
-def _require_columns(what: str, frame: pd.DataFrame, *columns: str) -> None:
+def with_text_ids(frame: pd.DataFrame, what: str, needed: str) -> pd.DataFrame:
+    """A user's run or qrels, checked for its columns, with ids that are numbers turned into text."""
+    columns = ("qid", "docno", needed)
     if missing := [column for column in columns if column not in frame]:
-        raise QluceneError(f"the {what} lacks the column {examples(missing)}; it needs {', '.join(columns)}")
-
-
-def _ids(column: pd.Series) -> np.ndarray:
-    is_text = len(column) and isinstance(column.iloc[0], str)
-    return np.asarray(column if is_text else column.astype(str), dtype=object)
+        raise QluceneError(f"no column {examples(missing)} in the {what}, which needs {', '.join(columns)}")
+    numbers = [column for column in columns[:2] if len(frame) and not isinstance(frame[column].iloc[0], str)]
+    return frame.astype(dict.fromkeys(numbers, str)) if numbers else frame
 
 
 def _rankings(run: pd.DataFrame) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """A run's topics, the row at which each starts, and its documents, in the order of `rank`."""
-    _require_columns("run", run, "qid", "docno", "rank")
-    qids, docnos, ranks = _ids(run["qid"]), _ids(run["docno"]), run["rank"].to_numpy()
+    run = with_text_ids(run, "run", "rank")
+    qids, docnos, ranks = (
+        np.asarray(run["qid"], object),
+        np.asarray(run["docno"], object),
+        run["rank"].to_numpy(),
+    )
     starts = np.flatnonzero(np.r_[len(qids) > 0, qids[1:] != qids[:-1]])
     falls = np.flatnonzero(ranks[1:] < ranks[:-1]) + 1
     if len(set(qids[starts])) == len(starts) and np.isin(falls, starts).all():
@@ -68,12 +73,16 @@ class Evaluator:
     """Scores any number of runs against one set of judgments."""
 
     def __init__(self, qrels: pd.DataFrame, measures: Measures = ()) -> None:
-        _require_columns("qrels", qrels, "qid", "docno", "label")
+        qrels = with_text_ids(qrels, "qrels", "label")
         if qrels.empty:
             raise QluceneError("the qrels hold no judgments")
+        if (grade := qrels["label"].max()) > limits.GRADE:  # trec_eval makes room for every grade up to it
+            raise QluceneError(
+                f"the qrels have a grade of {grade:,}, over the limit of {limits.GRADE:,}; check the columns"
+            )
         self.qrels, self.measures = qrels, parse_measures(measures)
-        topic_codes, topics = pd.factorize(_ids(qrels["qid"]))
-        document_codes, documents = pd.factorize(_ids(qrels["docno"]))
+        topic_codes, topics = pd.factorize(qrels["qid"])
+        document_codes, documents = pd.factorize(qrels["docno"])
         self.topics = pd.Index(topics, dtype=object, name="qid")
         self._documents = pd.Index(documents, dtype=object)
         self._pairs = pd.Index(topic_codes * len(documents) + document_codes)
@@ -105,10 +114,15 @@ class Evaluator:
         scores = np.zeros((len(self.topics), len(self.measures)))
         columns = {measure: column for column, measure in enumerate(self.measures.values())}
         for family, evaluator in self._families:
-            for topic, measure, value in evaluator.iter_calc(
-                self._stand_in(hits, self._depths(hits, family))
-            ):
-                scores[int(topic), columns[measure]] = value
+            stand_in = self._stand_in(hits, self._depths(hits, family))
+            try:
+                for topic, measure, value in evaluator.iter_calc(stand_in):
+                    scores[int(topic), columns[measure]] = value
+            except (CalledProcessError, OSError, ZeroDivisionError) as error:  # from its other back ends
+                raise QluceneError(
+                    f"ir_measures failed on {examples(family)} ({type(error).__name__}); ERR and exp-log2 "
+                    "nDCG need Perl and grades up to 4, and Accuracy needs a hit that is not relevant"
+                ) from error
         # trec_eval divides 0 by 0 where `judged_only` leaves a topic no hits.
         return pd.DataFrame(np.nan_to_num(scores), index=self.topics, columns=list(self.measures))
 

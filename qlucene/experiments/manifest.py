@@ -76,6 +76,8 @@ def _system_record(result: Result, name: str) -> dict[str, Any]:
     if model := result.models.get(name):
         record |= {"parameters": model.parameters(), "estimates": result.runs[name].attrs["estimates"]}
     if tuning := result.tunings.get(name):
+        record["grid"] = {key: list(dict.fromkeys(p[key] for p in tuning.points)) for key in tuning.points[0]}
+        record["parameters"] |= dict.fromkeys(record["grid"], "tuned")
         record["tuned"] = [
             {"fold": choice.fold, "parameters": tuning.points[choice.point], "topics": choice.topics}
             for choice in tuning.choices
@@ -121,7 +123,7 @@ def reading_manifest(folder: StrPath) -> Iterator[Manifest]:
 def recorded_experiment(manifest: Manifest, setup: Setup) -> Experiment:
     """A manifest's experiment, on the threads, indexes and cluster of `setup`, if no input has changed."""
     experiment = _experiment(manifest["experiment"], setup)
-    changed = [name for name, now in experiment.checksums().items() if now != manifest["checksums"][name]]
+    changed = [name for name, now in experiment.checksums().items() if now != manifest["checksums"].get(name)]
     for dataset, then in zip(experiment.datasets, manifest["collections"], strict=True):
         for part, now in input_checksums(dataset).items():
             if now != then["checksums"][part]:

@@ -8,6 +8,7 @@ import pandas as pd
 from ir_measures import Measure
 from ir_measures.measures.base import SumAgg
 
+from qlucene import limits
 from qlucene.errors import QluceneError
 
 DEFAULT_MEASURES = ("AP", "nDCG@10", "P@10", "RR", "R@1000")
@@ -16,6 +17,8 @@ Measures = str | Measure | Iterable[str | Measure]
 
 _TREC_NAME = re.compile(r"[A-Za-z_]+([._][\d.,]+)?")
 _TREC_SETS = ("official", "set", "all_trec", "all_prefs", "prefs", "prefs_off", "qrels_jg")
+_SPELLINGS = {name.lower(): name for name in ir_measures.measures.registry}
+_RECALL_LEVELS = [percent / 100 for percent in range(101)]  # trec_eval would round any other
 _LARGEST = 2**31 - 1  # trec_eval holds cutoffs and grades in C integers
 
 
@@ -26,13 +29,22 @@ def _is_computable(measure: Measure) -> bool:
     except AssertionError:  # how ir_measures refuses a parameter
         return False
     counts = (measure.params.get(key, 1) for key in ("cutoff", "rel"))
-    return known and all(1 <= count <= _LARGEST for count in counts)
+    return (
+        known
+        and all(type(count) is int and 1 <= count <= _LARGEST for count in counts)
+        and all(
+            type(gain) is int and gain <= limits.GRADE for gain in measure.params.get("gains", {}).values()
+        )
+        and measure.params.get("recall", 0) in _RECALL_LEVELS
+    )
 
 
 def _parse(name: str) -> list[Measure]:
     """What `name` may mean: one measure, several (`P.5,10`), or none."""
     try:
-        measure = ir_measures.parse_measure(name)
+        measure = ir_measures.parse_measure(
+            re.sub(r"^\w+", lambda m: _SPELLINGS.get(m[0].lower(), m[0]), name)
+        )
         if _is_computable(measure):
             return [measure]
     except (ValueError, NameError, TypeError, AssertionError, RecursionError):

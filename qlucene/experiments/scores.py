@@ -9,10 +9,10 @@ from typing import Any, TypeAlias
 
 import pandas as pd
 
-from qlucene.console import examples, log
+from qlucene.console import counted, examples, log
 from qlucene.errors import QluceneError, require_choice
 from qlucene.experiments.consistency import require_relevant
-from qlucene.experiments.evaluation import Evaluator
+from qlucene.experiments.evaluation import Evaluator, with_text_ids
 from qlucene.experiments.measures import Measures, aggregate
 from qlucene.experiments.significance import Testing, significance
 from qlucene.formats.align import align_run
@@ -80,6 +80,15 @@ def run_names(paths: Mapping[str, Any] | Sequence[StrPath]) -> Mapping[str, Any]
     raise QluceneError(f"the run {max(names, key=names.count)} is given twice")
 
 
+def without_own_query(run: pd.DataFrame, name: str) -> pd.DataFrame:
+    """A run from elsewhere, less each hit whose id is its topic's."""
+    if not (own := run["qid"] == run["docno"]).any():
+        return run
+    log.info("%s: removed %s with the topic's own id", name, counted(own.sum(), "hit"))
+    kept = run[~own].reset_index(drop=True)
+    return kept.assign(rank=kept.groupby("qid")["rank"].rank(method="first").astype(int) - 1)
+
+
 def evaluate_runs(
     runs: Mapping[str, Run] | Sequence[StrPath],
     qrels: pd.DataFrame | StrPath,
@@ -87,6 +96,7 @@ def evaluate_runs(
     baseline: str | None = None,
     testing: Testing = Testing(),
     reading: Reading = Reading(),
+    remove_query: bool = False,
 ) -> Scores:
     """Score runs over all judged topics. The baseline is the first, unless another is named."""
     named = run_names(runs)
@@ -101,7 +111,8 @@ def evaluate_runs(
     systems, notes = {}, {}
     for name, source in named.items():
         run = source if isinstance(source, pd.DataFrame) else read_run(source, reading)
-        systems[name] = evaluator(align_run(run, judgments, name))
+        aligned = align_run(with_text_ids(run, "run", "rank"), evaluator.qrels, name)
+        systems[name] = evaluator(without_own_query(aligned, name) if remove_query else aligned)
         if uses_judgments(f"{run.attrs.get('tag')} {run.attrs.get('model')}"):
             notes[name] = [JUDGED_FEEDBACK]
         if not systems[name].to_numpy().any() and not run["docno"].isin(judgments["docno"]).any():

@@ -13,7 +13,7 @@ from qlucene.errors import QluceneError, require_choice
 TESTS = {"t": "paired t-test", "randomisation": "paired randomisation test"}
 RESAMPLES = 9_999
 _TIE = 1e-12  # equal values that were summed in different orders differ by less
-_BATCH_VALUES = 2_000_000
+_BATCH_VALUES = 500_000
 
 
 @dataclass(frozen=True)
@@ -52,16 +52,18 @@ def _randomisation(differences: np.ndarray, seed: int) -> float:
     changed = differences[differences != 0]
     if len(changed) < 2:
         return 1.0
-    result = stats.permutation_test(
-        (changed,),
-        lambda sample, axis: np.abs(sample.sum(axis=axis)),
-        permutation_type="samples",
-        alternative="greater",
-        n_resamples=RESAMPLES,
-        batch=max(1, _BATCH_VALUES // len(changed)),
-        rng=seed,
-    )
-    return float(result.pvalue)
+    random = np.random.default_rng(seed)
+
+    def total(sample: np.ndarray, axis: int) -> np.ndarray:
+        return np.abs(sample.sum(axis=axis))
+
+    def flipped(size: tuple[int, ...]) -> np.ndarray:
+        return (2 * random.integers(2, size=size, dtype=np.int8) - 1) * changed
+
+    options = {"alternative": "greater", "n_resamples": RESAMPLES, "batch": _BATCH_VALUES // len(changed) + 1}
+    if 2 ** len(changed) <= RESAMPLES:
+        return stats.permutation_test((changed,), total, permutation_type="samples", **options).pvalue
+    return stats.monte_carlo_test(changed, flipped, total, **options).pvalue  # the same test, drawn faster
 
 
 def paired_test(system: ArrayLike, baseline: ArrayLike, testing: Testing = Testing()) -> dict[str, float]:

@@ -164,6 +164,15 @@ def test_whatever_does_not_match_is_counted_and_scores_zero(cli, caplog):
         assert example in caplog.text
 
 
+def test_judgments_of_other_topics_under_the_same_ids_are_told(cli, caplog):
+    cli(f"{FILES} --model jm")
+    assert "chance" not in caplog.text
+    rows = [line.split(maxsplit=1) for line in Path("qrels.txt").read_text().splitlines()]
+    Path("qrels.txt").write_text("".join(f"{int(qid) % 20 + 1} {rest}\n" for qid, rest in rows))
+    cli(f"{FILES} --model jm")
+    assert "chance" in caplog.text
+
+
 @pytest.mark.parametrize(
     ("name", "text", "message"),
     [

@@ -2,6 +2,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 import qlucene
@@ -43,6 +44,25 @@ def test_padded_topic_ids_join(here):
     write("q", "51 0 a 1", "100 0 a 1")
     write("r", "051 Q0 a 1 1 x", "100 Q0 a 1 1 x")
     assert qlucene.evaluate("r", "q", "AP") == {"AP": 1}
+
+
+def test_remove_query(cli):
+    write("q", "1 0 a 1")
+    write("r", "1 Q0 1 1 2 x", "1 Q0 a 2 1 x")
+    assert [cli(f"eval --qrels q r --format json {flag}")[0]["value"] for flag in ("", "--remove-query")] == [
+        0.5,
+        1,
+    ]
+
+
+def test_frames_as_pandas_reads_them():
+    run = pd.DataFrame({"qid": [7, 7], "docno": [1, 2], "rank": [1, 2]})
+    qrels = pd.DataFrame({"qid": [7], "docno": ["2"], "label": [1]})
+    assert qlucene.evaluate(run, qrels, "RR") == {"RR": 0.5}
+    with pytest.raises(QluceneError, match="no column 'qid'"):
+        qlucene.evaluate(run.rename(columns={"qid": "query_id"}), qrels)
+    with pytest.raises(QluceneError, match="grade of 999,999,999"):
+        qlucene.evaluate(run, qrels.assign(label=999_999_999))
 
 
 def test_no_topic_in_common_shows_ids_of_each(cli):

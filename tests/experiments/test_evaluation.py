@@ -91,7 +91,7 @@ def test_an_evaluator_travels_to_a_worker():
 
 
 def test_trec_eval_names():
-    names = ["map", "ndcg_cut.10", "P.5,10", "recip_rank", "recall_1000", "MAP", "bpref", "AP(rel=2)"]
+    names = ["map", "ndcg_cut.10", "P.5,10", "recip_rank", "recall_1000", "ndcg@10", "bpref", "AP(rel=2)"]
     assert list(parse_measures(names)) == [
         "AP",
         "nDCG@10",
@@ -112,3 +112,8 @@ def test_trec_eval_names():
 def test_an_unknown_measure_lists_valid_ones(name):
     with pytest.raises(QluceneError, match=r"nDCG@10.*ndcg_cut\.10"):
         parse_measures([name])
+
+
+def test_a_failure_of_another_back_end_is_a_message():
+    with pytest.raises(QluceneError, match="ERR@10"):
+        Evaluator(qrels_of(a={"x": 7}), "ERR@10")(run_of(a="x"))

@@ -44,6 +44,17 @@ def test_a_repeat_refuses_each_changed_input(cli, saved):
     assert not Path("second").exists()
 
 
+def test_a_given_sharded_index_repeats_until_it_changes(cli):
+    qlucene.build_index("corpus.jsonl", "mine", qlucene.IndexOptions(shards=2))
+    given = "compare --index mine --topics topics.tsv --qrels qrels.txt --model jm --output first"
+    whole = cli("compare sample --model jm --format json")[0]["value"]
+    assert cli(f"{given} --format json")[0]["value"] == whole
+    assert cli("repeat first --output second --format json")[0]["value"] == whole
+    qlucene.build_index("corpus.jsonl", "mine", overwrite=True)
+    with pytest.raises(QluceneError, match=r"changed since.*the index"):
+        cli("repeat first --output second")
+
+
 def test_a_repeat_that_differs_says_so(cli):
     cli("compare sample --model jm --output first")
     manifest = json.loads(Path("first/manifest.json").read_text())

@@ -3,7 +3,7 @@
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from uuid import uuid4
 
@@ -21,6 +21,12 @@ def cache_folder() -> Path:
     return Path(os.environ.get("QLUCENE_CACHE") or user_cache_path("qlucene"))
 
 
+def can_write(folder: Path) -> bool:
+    """Whether files can be made in a folder, or the folder itself can. Root too respects a read-only one."""
+    nearest = next(each for each in (folder, *folder.absolute().parents) if os.path.exists(each))
+    return nearest.is_dir() and os.access(nearest, os.W_OK) and bool(nearest.stat().st_mode & 0o222)
+
+
 @contextmanager
 def _writing(target: Path) -> Iterator[None]:
     try:
@@ -29,6 +35,20 @@ def _writing(target: Path) -> Iterator[None]:
         raise
     except OSError as error:
         raise QluceneError(f"cannot write {target}: {error.strerror or error}") from error
+
+
+@contextmanager
+def _parents(target: Path) -> Iterator[None]:
+    """Make the folders above `target`, and take them back if the block leaves them empty."""
+    new = [folder for folder in target.parents if not os.path.exists(folder)]
+    try:
+        with _writing(target):
+            target.parent.mkdir(parents=True, exist_ok=True)
+        yield
+    finally:
+        for folder in new:
+            with suppress(OSError):
+                folder.rmdir()
 
 
 def _flush(path: Path) -> None:
@@ -47,32 +67,46 @@ def whole_file(path: StrPath) -> Iterator[Path]:
             yield given
             return
         target = given.resolve()
-        target.parent.mkdir(parents=True, exist_ok=True)
         draft = target.with_name(f".partial-{uuid4().hex[:8]}{target.suffix}")
-        try:
-            yield draft
-            _flush(draft)
-            draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
+        with _parents(target):
+            try:
+                yield draft
+                _flush(draft)
+                draft.replace(target)
+            finally:
+                draft.unlink(missing_ok=True)
 
 
 @contextmanager
 def locked(path: StrPath) -> Iterator[None]:
     """Be the only process that writes the folder `path`. Nested calls in one thread share the lock."""
     target = Path(path).resolve()
-    with _writing(Path(path)):
-        target.parent.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(target.with_name(f".{target.name}.lock"), is_singleton=True)
+    if os.path.ismount(target) or Path.cwd().is_relative_to(target):
+        raise QluceneError(
+            f"cannot write {path} whole, as it is a mount point or holds the working directory; "
+            "name a new folder inside it"
+        )
+    file = target.with_name(f".{target.name}.lock")
+    with _parents(target):
+        with _writing(Path(path)):
+            lock = FileLock(file, is_singleton=True)
+            try:
+                lock.acquire(timeout=1)
+            except Timeout:
+                log.info("waiting for another process that is writing %s", path)
+                lock.acquire()
         try:
-            lock.acquire(timeout=1)
-        except Timeout:
-            log.info("waiting for another process that is writing %s", path)
-            lock.acquire()
-    try:
-        yield
-    finally:
-        lock.release()
+            yield
+        finally:
+            if lock.lock_counter == 1:  # safe while it is held: filelock gives up a file that is unlinked
+                with suppress(OSError):
+                    file.unlink()
+            lock.release()
+
+
+def drafts(target: Path) -> tuple[Path, Path]:
+    """Where a folder is written, and where the one before it steps aside. Only a kill leaves them behind."""
+    return target.with_name(f".{target.name}.partial"), target.with_name(f".{target.name}.old")
 
 
 @contextmanager
@@ -82,8 +116,8 @@ def whole_folder(path: StrPath) -> Iterator[Path]:
     What stood at `path` is deleted: the caller decides, inside `locked(path)`, whether it may be.
     """
     target = Path(path).resolve()
-    draft, old = (target.with_name(f".{target.name}.{state}") for state in ("partial", "old"))
     with locked(path), _writing(Path(path)):
+        draft, old = drafts(target)
 
         def tidy() -> None:
             if old.exists() and not target.exists():  # stopped between the two renames

@@ -25,9 +25,9 @@ def offsets(sizes: Array) -> Array:
 
 
 def pieces(starts: Array) -> Iterator[tuple[int, int]]:
-    """Ranges of terms with about PIECE postings each, given where each term's postings start."""
-    cuts = np.unique([0, *np.searchsorted(starts, np.arange(0, starts[-1], PIECE)), len(starts) - 1]).tolist()
-    return pairwise(cuts)
+    """Ranges of terms with about PIECE postings each, given where each term's start; at least one range."""
+    cuts = np.unique([*np.searchsorted(starts, np.arange(PIECE, starts[-1], PIECE)), len(starts) - 1])
+    return pairwise([0, *cuts.tolist()])
 
 
 def _pairs(file: Path) -> Array:

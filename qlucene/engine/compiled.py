@@ -1,15 +1,23 @@
 """How the kernels are compiled, and the bundles of arrays that they take."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, NamedTuple
 
 import numba
 import numpy as np
 
 from qlucene.models.base import Array
 
-# Numba caches beside the source or, in a read-only install, in the user's cache folder.
-kernel = numba.njit(cache=True, nogil=True, error_model="numpy")
 inlined = numba.njit(inline="always", error_model="numpy")
+
+
+def kernel(function: Callable[..., Any]) -> Any:
+    """Numba caches beside the source or, in a read-only install, in the user's cache folder."""
+    compiled = numba.njit(nogil=True, error_model="numpy")(function)
+    with suppress(RuntimeError):  # neither is writable, so every process compiles
+        compiled.enable_caching()
+    return compiled
 
 
 class Postings(NamedTuple):

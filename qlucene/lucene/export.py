@@ -60,6 +60,8 @@ def _terms_of(reader: Any, name: str) -> Any:
 
 def _field_loop(reader: Any, name: str, create: Callable[[str], Any]) -> Any:
     text, sizes, pairs = (create(f"{name}.{part}") for part in ("text", "sizes", "pairs"))
+    if not reader.getSumDocFreq(name):
+        return constant(0)
     terms = constant(_terms_of(reader, name))
     term = call(method(_TERMS, "term", _BYTES), terms)
     array, offset, length = (
@@ -88,7 +90,8 @@ def _document_loop(reader: Any, output: Any) -> Any:
     position = constant(java_class(counter)(-1))
     document = call(method(counter, "getPlain", "int"), position)
     values = "lucene.index.NumericDocValues"
-    norms = constant(java_class("lucene.index.MultiDocValues").getNormValues(reader, FIELD))
+    stored = java_class("lucene.index.MultiDocValues").getNormValues(reader, FIELD)
+    norms = constant(stored or java_class("lucene.index.DocValues").emptyNumeric())
     norm = _write_int(output, call(method(values, "longValue", "long"), norms))
     has_norm = call(method(values, "advanceExact", "boolean", "int"), norms, document)
     live = java_class("lucene.index.MultiBits").getLiveDocs(reader)
@@ -105,6 +108,17 @@ def _document_loop(reader: Any, output: Any) -> Any:
     return repeat(constant(reader.maxDoc()), each_document)
 
 
+def _verify(reader: Any) -> None:
+    """Unless it is asked to check the postings and lengths, Lucene reads a flipped bit as data."""
+    segment = "lucene.index.CodecReader"
+    for leaf in reader.leaves().toArray():
+        for part, kind in (("getPostingsReader", "FieldsProducer"), ("getNormsReader", "NormsProducer")):
+            if producer := run(method(segment, part, f"lucene.codecs.{kind}"), leaf.reader()):
+                Job(
+                    call(method(f"lucene.codecs.{kind}", "checkIntegrity", "void"), constant(producer))
+                ).result()
+
+
 def export(shard: Shard, folder: Path) -> None:
     """Write these files of little-endian int32, for each of the fields `contents` and `id`.
 
@@ -114,6 +128,7 @@ def export(shard: Shard, folder: Path) -> None:
     documents     for each document: its length byte, whether it is live
     """
     with in_java(f"exporting {shard.path}"), _outputs(folder) as create:
+        _verify(shard.java)
         per_document = sequence(
             _field_loop(shard.java, "id", create), _document_loop(shard.java, create("documents"))
         )

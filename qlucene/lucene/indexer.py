@@ -1,11 +1,16 @@
 """Runs Anserini's indexer, and notices the failures that it only logs."""
 
+import re
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 from zipfile import ZipFile
 
+from qlucene.console import counted, examples, log
 from qlucene.errors import QluceneError, require_choice
 from qlucene.lucene import handles
 from qlucene.lucene.analyzer import lucene_part
@@ -15,6 +20,7 @@ from qlucene.lucene.reader import BUILD_KEY
 from qlucene.settings import IndexOptions
 
 _BUFFER_MB = 256  # Anserini's 4096 would let memory grow with the text
+_BATCH = 256  # documents
 
 
 class Outcome(NamedTuple):
@@ -31,29 +37,97 @@ def check_classes(options: IndexOptions) -> None:
         ]
     for package, name in (("collection", options.collection), ("generator", options.generator)):
         known = sorted(
-            c.stem for c in classes if c.parent.name == package and c.stem.endswith(package.title())
+            c.stem
+            for c in classes
+            if c.parent.name == package
+            and c.stem.endswith(package.title())
+            and c.stem != "DocumentCollection"
         )
         if name:
             require_choice(f"Anserini {package}", name, known)
 
 
+@cache
+def _error_log() -> tuple[Any, Any]:
+    """A log4j appender that takes only errors, and the buffer that it writes."""
+    core, logged = "org.apache.logging.log4j.core", java_class("java.io.ByteArrayOutputStream")()
+    level = java_class("org.apache.logging.log4j.Level").ERROR
+    errors = java_class(f"{core}.filter.ThresholdFilter").createFilter(level, None, None)
+    appender = java_class(f"{core}.appender.OutputStreamAppender").createAppender(
+        None, errors, logged, "qlucene", False, True
+    )
+    appender.start()
+    return appender, logged
+
+
+@contextmanager
+def _overheard(doing: str) -> Iterator[Callable[[], None]]:
+    """Use Anserini in silence. Yields a check, which raises what it has logged or printed of a failure."""
+
+    def check() -> None:
+        traces = printed.toString()
+        if report := logged.toString() + traces * ("Exception" in traces or "Error" in traces):
+            raise explained(doing, report)
+
+    with in_java(doing):
+        system, printed = java_class("java.lang.System"), java_class("java.io.ByteArrayOutputStream")()
+        context = java_class("org.apache.logging.log4j.core.LoggerContext").getContext(False)
+        root, (ours, logged) = context.getConfiguration().getRootLogger(), _error_log()
+        errors, level, appenders = system.err, root.getLevel(), root.getAppenders().values().toArray()
+        logged.reset()
+        try:
+            system.setErr(java_class("java.io.PrintStream")(printed, True))
+            for appender in appenders:
+                root.removeAppender(appender.getName())
+            root.addAppender(ours, None, None)
+            yield check
+        finally:
+            root.removeAppender("qlucene")
+            for appender in appenders:
+                root.addAppender(appender, None, None)
+            java_class("org.apache.logging.log4j.core.config.Configurator").setRootLevel(level)
+            system.setErr(errors)
+
+
+def _collection(source: Path, name: str) -> tuple[Any, list[Path]]:
+    """A collection class on a folder, and the files that it reads. It passes over others without a word."""
+    with _overheard(f"opening the input with {name}"):
+        opened = java_class(f"io.anserini.collection.{name}")(java_path(source))
+        files = sorted(Path(path.toString()) for path in opened.getSegmentPaths().toArray())
+    if passed := sorted(file.name for file in set(source.rglob("[!.]*")).difference(files) if file.is_file()):
+        log.warning("Anserini's %s passes over %s: %s", name, counted(len(passed), "file"), examples(passed))
+    return opened, files
+
+
+@cache
+def _part(name: str) -> Callable[[Any], str]:
+    return handles.text_function(handles.method("io.anserini.collection.SourceDocument", name, "String"))
+
+
+def _file_documents(collection: Any, file: Path) -> Iterator[tuple[str, str]]:
+    segment = collection.createFileSegment(java_path(file))
+    found = segment.iterator()
+    while found.hasNext():
+        if (each := found.next()).indexable():
+            yield _part("id")(each), _part("contents")(each)
+    if segment.getErrorStatus():
+        raise QluceneError(f"Anserini could not read all of {file.resolve()}")
+    segment.close()
+
+
 def collection_documents(source: Path, collection: str) -> Iterator[tuple[str, str]]:
     """The id and the text of each document that an Anserini collection class finds in a folder."""
-    with in_java(f"reading {collection}"):
-        document = "io.anserini.collection.SourceDocument"
-        parts = [
-            handles.text_function(handles.method(document, part, "String")) for part in ("id", "contents")
-        ]
-        opened = java_class(f"io.anserini.collection.{collection}")(java_path(source))
-        for file in sorted(path.toString() for path in opened.getSegmentPaths().toArray()):
-            segment = opened.createFileSegment(java_path(Path(file)))
-            found = segment.iterator()
-            while found.hasNext():
-                if (each := found.next()).indexable():
-                    yield parts[0](each), parts[1](each)
-            if segment.getErrorStatus():
-                raise QluceneError(f"Anserini's {collection} could not read all of {Path(file).resolve()}")
-            segment.close()
+    opened, files = _collection(source, collection)
+    for file in files:
+        unread, more = _file_documents(opened, file), True
+        while more:
+            with _overheard(
+                f"reading {file.resolve()} with {collection}"
+            ) as check:  # never held across a yield
+                batch = list(islice(unread, _BATCH))
+                check()
+            yield from batch
+            more = len(batch) == _BATCH
 
 
 def _arguments(source: Path, index: Path, options: IndexOptions, threads: int) -> Any:
@@ -90,21 +164,14 @@ def _arguments(source: Path, index: Path, options: IndexOptions, threads: int) -
 class Indexer:
     """Anserini's IndexCollection on the folder `source`. Files can be added one by one before it runs."""
 
-    def __init__(self, arguments: Any, build: str, printed: Any) -> None:
-        self._arguments, self._printed = arguments, printed
+    def __init__(self, arguments: Any, build: str, check: Callable[[], None]) -> None:
+        self._arguments, self._check = arguments, check
         self._java = java_class("io.anserini.index.IndexCollection")(arguments)
-        levels = java_class("org.apache.logging.log4j.Level")
-        java_class("org.apache.logging.log4j.core.config.Configurator").setRootLevel(levels.OFF)
         self._writer = self._java.writer
         data = java_class("java.util.HashMap")()
         data.put(BUILD_KEY, build)
         self._writer.setLiveCommitData(data.entrySet())
         self._working: list[tuple[Job, Path | None]] = []
-
-    def _check(self) -> None:
-        report = self._printed.toString()
-        if "Exception" in report or "Error" in report:
-            raise explained(f"indexing with {self._arguments.collectionClass}", report)
 
     def _start(self, runnable: Any, file: Path | None = None) -> None:
         run = handles.call(handles.method("Runnable", "run", "void"), handles.constant(runnable))
@@ -147,7 +214,8 @@ class Indexer:
         counters = self._java.getCounters()
         if errors := counters.errors.get():
             raise QluceneError(
-                f"Anserini's {self._arguments.collectionClass} could not read {errors} of the input's files or documents"
+                f"Anserini's {self._arguments.collectionClass} could not read {errors} of the input's "
+                "files or documents"
             )
         return Outcome(analyzer, counters.empty.get() + counters.unindexable.get() + counters.skipped.get())
 
@@ -163,18 +231,17 @@ class Indexer:
 
 @contextmanager
 def indexer(source: Path, index: Path, options: IndexOptions, threads: int, build: str) -> Iterator[Indexer]:
-    """An indexer that writes `index`, with Anserini's log silenced and its stack traces captured."""
-    with in_java("indexing"):
-        system, printed = java_class("java.lang.System"), java_class("java.io.ByteArrayOutputStream")()
-        level = java_class("org.apache.logging.log4j.LogManager").getRootLogger().getLevel()
-        errors = system.err
-        system.setErr(java_class("java.io.PrintStream")(printed, True))
-        try:
-            opened = Indexer(_arguments(source, index, options, threads), build, printed)
+    """An indexer that writes `index`. It commits only if it is told to finish."""
+    collection = str(options.collection)
+    _collection(source, collection)
+    try:
+        with _overheard(f"indexing with {collection}") as check:
+            opened = Indexer(_arguments(source, index, options, threads), build, check)
             try:
                 yield opened
             finally:
                 opened.abandon()
-        finally:
-            system.setErr(errors)
-            java_class("org.apache.logging.log4j.core.config.Configurator").setRootLevel(level)
+    except QluceneError as error:
+        if not re.search("out of memory|No space|quota|too large", str(error)):
+            deque(collection_documents(source, collection), 0)  # the indexer does not say in which file
+        raise

@@ -20,15 +20,20 @@ from qlucene.models.lucene import STORED_LENGTHS, stored_length
 FIELD = "contents"
 BUILD_KEY = "qlucene.build"
 """In the commit's data: ties an index to the record that qlucene wrote beside it."""
+_SAMPLE = 50
 
 
 def commit_files(path: Path) -> list[Path]:
     """A folder is a Lucene index if it has one of these."""
-    return [file for file in path.glob("segments_*") if file.read_bytes()[4:13] == b"\x08segments"]
+    return [
+        file
+        for file in path.glob("segments_*")
+        if file.is_file() and file.read_bytes()[4:13] == b"\x08segments"
+    ]
 
 
 def _refuse_other_version(path: Path) -> None:
-    header = commit_files(path)[-1].read_bytes()
+    header = b"".join(file.read_bytes() for file in commit_files(path)[-1:])
     written = tuple(header[34 + header[33] :][:3]) if len(header) > 64 else ()  # after the codec's header
     latest = java_class("lucene.util.Version").LATEST
     if written and (written[:2] > (latest.major, latest.minor) or written[0] < latest.major - 1):
@@ -78,6 +83,7 @@ class Reader:
 
     def __init__(self, paths: Sequence[Path]) -> None:
         self.shards = [Shard(path) for path in paths]
+        self._reproducing: dict[Analyzer, bool] = {}
         with in_java("opening the index"):
             parts = [shard.java for shard in self.shards]
             whole = parts[0] if len(parts) == 1 else java_class("lucene.index.MultiReader")(parts, False)
@@ -168,14 +174,28 @@ class Reader:
             return False
         return bool(self.statistics(list(set().union(*counts))).df.all())
 
+    @cached_property
+    def sample_texts(self) -> dict[int, str]:
+        """The stored text of documents from all over the index; empty if it stores none."""
+        documents = np.unique(np.linspace(0, self.documents + self.deleted - 1, _SAMPLE).astype(int)).tolist()
+        return {document: text for document in documents if (text := self.indexed_text(document))}
+
+    def reproduces(self, analyzer: Analyzer) -> bool:
+        """Whether the analyzer makes of the sample's stored text what the index holds."""
+        if analyzer not in self._reproducing:
+            counts = list(map(Counter, analyzer.tokens(list(self.sample_texts.values()))))
+            self._reproducing[analyzer] = bool(counts) and self.agrees(list(self.sample_texts), counts)
+        return self._reproducing[analyzer]
+
     def term_counts(
         self, documents: Sequence[int], analyzer: Analyzer, trusted: bool
     ) -> list[Counter[str]] | None:
         """Documents' terms without a snapshot, from stored text or else term vectors; None if neither serves.
 
-        Text from an index that is not `trusted` to have been analysed like this is checked first.
+        Text from an index that is not `trusted` to have been analysed like this is checked first, with the
+        sample: the one byte of a long document's length can hide a few tokens too many or too few.
         """
-        counts = self.reanalysed(documents, analyzer)
+        counts = self.reanalysed(documents, analyzer) if trusted or self.reproduces(analyzer) else None
         if counts is not None and (trusted or self.agrees(documents, counts)):
             return counts
         with in_java("reading term vectors"):

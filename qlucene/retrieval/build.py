@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -13,10 +14,11 @@ import orjson
 import xxhash
 
 from qlucene import limits
-from qlucene.console import counted, examples, log, progress
+from qlucene.console import counted, examples, progress
 from qlucene.engine.store import write_store
 from qlucene.errors import QluceneError
-from qlucene.formats.documents import Document, read_documents
+from qlucene.formats.documents import Document, paths_of, read_documents
+from qlucene.formats.fields import Repeats
 from qlucene.lucene.indexer import check_classes, collection_documents, indexer
 from qlucene.lucene.reader import Reader
 from qlucene.retrieval import record
@@ -24,30 +26,46 @@ from qlucene.retrieval.cluster import connect, remote_map
 from qlucene.retrieval.derived import SNAPSHOT, snapshot_writer
 from qlucene.retrieval.index import Index
 from qlucene.retrieval.segmenting import Rewrite, fetch_tokenizer, rewriter
-from qlucene.settings import IndexOptions
-from qlucene.storage import StrPath, locked, whole_folder
+from qlucene.settings import IndexOptions, Reading
+from qlucene.storage import StrPath, whole_folder
 
 _BATCH_BYTES = 8 << 20
 _BLANK = "".join(map(chr, range(33)))  # what Java's trim() removes
 
 
-def _check_target(path: Path, overwrite: bool) -> None:
+def _check_options(options: IndexOptions) -> None:
+    if not 1 <= options.shards <= limits.SHARDS:
+        raise QluceneError(f"--shards must be from 1 to {limits.SHARDS:,}, not {options.shards}")
+    if options.collection and replace(options.reading, keep_first=False) != Reading():
+        raise QluceneError(
+            "--encoding, --input-format, --id-field and --text-field are for qlucene's own readers, "
+            "and Anserini's --collection would ignore them"
+        )
+    check_classes(options)
+
+
+def _check_target(path: Path, overwrite: bool, inputs: Sequence[StrPath]) -> None:
     if not path.exists() or (path.is_dir() and not any(path.iterdir())):
         return
     if not path.is_dir():
         raise QluceneError(f"{path} is a file; an index needs a folder of its own")
     if others := record.foreign_entries(path):
         raise QluceneError(
-            f"{path} holds files that are no part of an index ({examples([entry.name for entry in others])}), "
+            f"{path} holds files that are no part of an index ({examples([each.name for each in others])}), "
             "so it is left alone; choose a new or empty folder"
         )
     if not overwrite:
         raise QluceneError(f"{path} already holds an index; add --overwrite to replace it")
+    for folder in map(Path, inputs):
+        if path.resolve().is_relative_to(folder.resolve()):
+            raise QluceneError(
+                f"the index at {path} would be read as input with {folder}; choose a place outside"
+            )
 
 
-def _as_folder(source: StrPath | Sequence[StrPath], scratch: Path) -> Path:
+def _as_folder(inputs: Sequence[StrPath], scratch: Path) -> Path:
     """Anserini reads one folder, so files and several inputs are linked into one."""
-    paths = [Path(each) for each in ([source] if isinstance(source, str | os.PathLike) else source)]
+    paths = list(map(Path, inputs))
     for path in paths:
         if not path.exists():
             raise QluceneError(f"{path} does not exist")
@@ -61,14 +79,16 @@ def _as_folder(source: StrPath | Sequence[StrPath], scratch: Path) -> Path:
 
 def _from_collection(folder: Path, collection: str, keep_first: bool) -> Iterator[Document]:
     seen: set[str] = set()
+    repeats = Repeats("document id", keep_first)
     for docno, text in collection_documents(folder, collection):
         if docno not in seen:
             seen.add(docno)
             yield Document(docno, text, None)
         elif keep_first:
-            log.warning("left out a repeat of the document id %r", docno)
+            repeats.names.append(docno)
         else:
             raise QluceneError(f"the document id {docno!r} is repeated; --keep-first keeps the first")
+    repeats.report()
 
 
 def _batches(
@@ -101,7 +121,7 @@ def _files(batches: Iterable[list[bytes]], folder: Path) -> Iterator[Path]:
 
 def _dealt(batches: Iterable[list[bytes]], folder: Path, shards: int) -> list[Path]:
     """Deal the documents in turn to one file for each shard."""
-    files, dealt = [folder / f"{shard}.jsonl" for shard in range(shards)], 0
+    files, dealt = [folder / f"shard-{shard:03}.jsonl" for shard in range(shards)], 0
     for lines in batches:
         for offset in range(min(shards, len(lines))):
             with files[(dealt + offset) % shards].open("ab") as file:
@@ -134,19 +154,14 @@ def _write_index(
                 anserini.add(file)
             with progress("Indexing") as advance:
                 outcome = anserini.finish(advance)
-    reader = Reader([folder])
-    try:
+    with closing(Reader([folder])) as reader:
         if not reader.documents:
             how = "the input" if ours else f"Anserini's {options.collection}"
             advice = "" if ours else "; without --collection, qlucene's own readers are used"
             raise QluceneError(f"{how} gave no documents to index{advice}")
-        if not reader.tokens:
-            raise QluceneError(f"none of the {counted(reader.documents, 'document')} has a word to index")
         shard = reader.shards[0]
         with write_store(folder / SNAPSHOT, shard.fingerprint) as store:
             snapshot_writer(shard)(store)
-    finally:
-        reader.close()
     checksum = None
     if tokenizer is not None:
         (folder / record.TOKENIZER).write_text(tokenizer, encoding="utf-8")
@@ -156,14 +171,23 @@ def _write_index(
     return shard.fingerprint
 
 
-def _write_shard(options: IndexOptions, tokenizer: str | None, job: tuple[Path, Path]) -> str:
-    """Safe to run again after a worker has died in it: the documents stay until every shard is built."""
-    folder, file = job
+def _write_shard(options: IndexOptions, tokenizer: str | None, threads: int | None, file: Path) -> str:
+    """Index a file of dealt documents beside it. Safe to run again after a worker has died in it."""
     if not file.exists():
         raise QluceneError(f"a worker cannot see {file}; workers must share the index's file system")
-    with whole_folder(folder) as draft:
-        os.link(file, draft / file.name)
-        return _write_index(draft, [draft / file.name], options, tokenizer, 1)
+    with whole_folder(file.with_suffix("")) as draft, file.open("rb") as lines:
+        batches = iter(partial(lines.readlines, _BATCH_BYTES), [])
+        return _write_index(draft, _files(batches, draft), options, tokenizer, threads)
+
+
+def _write_shards(folder: Path, files: Sequence[Path], write: Callable[[Path], str], client: Any) -> None:
+    """Each is built in this build's scratch folder, so a task that outlives it cannot reach the next."""
+    fingerprints = {}
+    for file, fingerprint in zip(files, remote_map(client, write, files, "Building shards"), strict=True):
+        file.with_suffix("").rename(folder / file.stem)
+        file.unlink()
+        fingerprints[file.stem] = fingerprint
+    record.write_shard_list(folder, fingerprints)
 
 
 def build_index(
@@ -178,22 +202,27 @@ def build_index(
 
     `client`, a Dask client or a scheduler's address, builds the shards on its workers.
     """
-    options, target = options or IndexOptions(), Path(path)
-    if not 1 <= options.shards <= limits.SHARDS:
-        raise QluceneError(f"--shards must be from 1 to {limits.SHARDS:,}, not {options.shards}")
-    _check_target(target, overwrite)
-    check_classes(options)
-    client = connect(client)
+    options, target, inputs = options or IndexOptions(), Path(path), paths_of(source)
+    _check_options(options)
+    check_target = partial(_check_target, target, overwrite, inputs)
+    check_target()
     tokenizer = fetch_tokenizer(options.analysis.tokenizer) if options.analysis.tokenizer else None
     rewrite = rewriter(options.analysis, tokenizer)
-    with locked(target), whole_folder(target) as draft, TemporaryDirectory(dir=draft) as name:
-        _check_target(target, overwrite)  # another process may have built it while this one waited
+    by_anserini = options.collection and not (rewrite or options.shards > 1 or options.reading.keep_first)
+    if not by_anserini and options.generator != IndexOptions.generator:
+        raise QluceneError(
+            "--generator needs --collection, and goes with none of --shards, --keep-first, "
+            "--granularity and --simplify"
+        )
+    client = connect(client)
+    with whole_folder(target) as draft, TemporaryDirectory(dir=draft, ignore_cleanup_errors=True) as name:
+        check_target()  # another process may have built it while this one waited
         scratch = Path(name)
-        if options.collection and not (rewrite or options.shards > 1 or options.reading.keep_first):
-            _write_index(draft, _as_folder(source, scratch), options, None, threads)
+        if by_anserini:
+            _write_index(draft, _as_folder(inputs, scratch), options, None, threads)
         else:
             documents = (
-                _from_collection(_as_folder(source, scratch), options.collection, options.reading.keep_first)
+                _from_collection(_as_folder(inputs, scratch), options.collection, options.reading.keep_first)
                 if options.collection
                 else read_documents(source, options.reading)
             )
@@ -204,9 +233,10 @@ def build_index(
                 else:
                     files = _dealt(batches, scratch, options.shards)
             if options.shards > 1:
-                jobs = [(draft / f"shard-{number:03}", file) for number, file in enumerate(files)]
-                built = remote_map(client, partial(_write_shard, options, tokenizer), jobs, "Building shards")
-                record.write_shard_list(
-                    draft, {job[0].name: done for job, done in zip(jobs, built, strict=True)}
-                )
+                each = threads or (1 if client else None)  # a cluster has a worker for each core
+                _write_shards(draft, files, partial(_write_shard, options, tokenizer, each), client)
+        with closing(Reader(record.shard_paths([draft]))) as reader:
+            if not reader.tokens:
+                raise QluceneError(f"none of the {counted(reader.documents, 'document')} has a word to index")
+        check_target()  # nothing that was put there meanwhile is deleted
     return Index(target, client=client)

@@ -3,6 +3,7 @@
 import os
 import shutil
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -16,7 +17,7 @@ from qlucene.lucene.export import export
 from qlucene.lucene.reader import Shard
 from qlucene.models.base import Array
 from qlucene.retrieval.record import RECORD, shard_paths
-from qlucene.storage import StrPath, cache_folder, locked
+from qlucene.storage import StrPath, cache_folder, can_write, drafts, locked
 
 SNAPSHOT, FORWARD = "qlucene-snapshot", "qlucene-forward"
 
@@ -39,8 +40,17 @@ def derived(shard: Shard, kind: str, write: Callable[[StoreWriter], None]) -> di
     for place in places:
         if arrays := read_store(place, shard.fingerprint):
             return arrays
-    writable = os.access(shard.path, os.W_OK) and shard.path.stat().st_mode & 0o222
-    home = places[0 if writable else -1]
+    for place in places:
+        if can_write(place.parent):
+            return _built(place, shard, write)
+    log.info(
+        "%s is not writable, so every process builds its own %s; set QLUCENE_CACHE", cache_folder(), kind
+    )
+    with TemporaryDirectory(ignore_cleanup_errors=True) as scratch:  # mapped files outlive their names
+        return _built(Path(scratch) / kind, shard, write)
+
+
+def _built(home: Path, shard: Shard, write: Callable[[StoreWriter], None]) -> dict[str, Array]:
     with locked(home):
         if arrays := read_store(home, shard.fingerprint):  # another process has just built it
             return arrays
@@ -70,10 +80,14 @@ def remove_snapshots(indexes: Sequence[StrPath] = ()) -> dict[Path, int]:
     shards, kinds = shard_paths([Path(index) for index in indexes]), (SNAPSHOT, FORWARD)
     places = [home for shard in shards for kind in kinds for home in homes(shard, kind)]
     if not indexes:
-        places = [home for kind in kinds for home in (cache_folder() / "snapshots").glob(f"*/{kind}")]
+        places = [folder / kind for folder in (cache_folder() / "snapshots").glob("*/") for kind in kinds]
     freed = {}
-    for place in filter(Path.is_dir, places):
-        with locked(place):
-            freed[place] = sum(file.stat().st_size for file in place.iterdir())
-            shutil.rmtree(place)
+    for place in places:
+        if any(map(Path.is_dir, (place, *drafts(place)))):
+            with locked(place):
+                for folder in filter(Path.is_dir, (place, *drafts(place))):
+                    freed[folder] = sum(file.stat().st_size for file in folder.rglob("*"))
+                    shutil.rmtree(folder)
+            with suppress(OSError):
+                place.parent.rmdir()  # the index's folder in the cache, once it is empty
     return freed

@@ -15,9 +15,11 @@ POSTINGS_PER_DOCUMENT = 5000  # reading one stored document takes as long as exp
 
 
 def _worth_a_snapshot(index: RankingIndex, documents: int) -> bool:
+    """Once the documents asked for so far have cost as much to read as the snapshot costs to build."""
     reader = index.reader
+    index.documents_scored += documents
     at_hand = index.has_collection or all(has_snapshot(shard.path) for shard in reader.shards)
-    return at_hand or bool(reader.deleted) or documents * POSTINGS_PER_DOCUMENT > reader.postings
+    return at_hand or bool(reader.deleted) or index.documents_scored * POSTINGS_PER_DOCUMENT > reader.postings
 
 
 def _from_lucene(
@@ -37,7 +39,7 @@ def _from_lucene(
 def gather(index: RankingIndex, plan: Plan, docnos: Sequence[Sequence[str] | Array]) -> Iterator[Evidence]:
     """For each of the plan's queries, the evidence on its own list of documents."""
     queries, model = plan.queries, plan.models[0]
-    file = priors.prior_file(model)
+    file = index.prior_file(model)
     use_snapshot = bool(file) or index.may_repeat_ids or _worth_a_snapshot(index, sum(map(len, docnos)))
     statistics = term_statistics(index, model, queries.vocabulary)
     for position, wanted in enumerate(docnos):

@@ -1,10 +1,11 @@
 """Top-k ranking of analysed queries by a model whose parameters are all numbers."""
 
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import cache, lru_cache, partial
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -38,29 +39,35 @@ class RankingIndex(OpenIndex):
     """Adds the rankers, and the running of work on threads or on a cluster."""
 
     def __init__(self, paths: Sequence[Path], analysis: Analysis | None = None, client: Any = None) -> None:
-        self.client = connect(client)
         super().__init__(paths, analysis)
+        self.client = connect(client)
+        self.working_folder = Path()
+        """What a model's relative path starts from: on a worker, the client's working directory."""
         self._rankers: dict[object, dict[int, Ranker]] = {}
         self._making = threading.Lock()
 
     def map(
-        self, function: Callable[[Any, _Item], _Result], items: Sequence[_Item], label: str = "Working"
+        self,
+        function: Callable[[Any, _Item], _Result],
+        items: Sequence[_Item],
+        label: str,
+        homes: Sequence[int] = (),
     ) -> Iterator[_Result]:
         """`function(index, item)` for each item in order: here, or with a client on its workers."""
         if self.client is None:
             return remote_map(None, partial(function, self), items, label)
-        place = (
-            type(self),
-            tuple(path.resolve() for path in self.paths),
-            self.given_analysis,
-            self.fingerprint,
-        )
-        return remote_map(self.client, partial(_on_worker, place, function), items, label)
+        paths = tuple(path.resolve() for path in self.paths)
+        place = (type(self), paths, self.given_analysis, self.fingerprint, Path.cwd())
+        return remote_map(self.client, partial(_on_worker, place, function), items, label, homes)
+
+    def prior_file(self, model: Model) -> Path | None:
+        file = priors.prior_file(model)
+        return file and self.working_folder / file
 
     def _ranker(self, shard: int, model: ExactModel, statistics: Statistics, keep: bool) -> "Ranker":
         from qlucene.engine.ranker import Ranker
 
-        snapshot, file = self.snapshot(shard), priors.prior_file(model)
+        snapshot, file = self.snapshot(shard), self.prior_file(model)
         key = (replace(model, rm3=None, rerank=None), priors.file_state(file))
         with self._making:
             if shard in self._rankers.get(key, ()):
@@ -96,19 +103,25 @@ class RankingIndex(OpenIndex):
         return counts, documents, scores
 
     def _exact_top(self, hits: int, models: Sequence[Any], queries: Queries) -> Hits:
-        collection = self.collection
-        task = (models, queries, collection.statistics(queries.vocabulary), hits)
-        shards = range(len(collection.snapshots))
-        tops = (
-            list(self.map(partial(_shard_top, task), shards))
-            if self.client
-            else [self._shard_top(*task, s) for s in shards]
-        )
+        task = (models, queries, self.collection.statistics(queries.vocabulary), hits)
+        return self._merged(hits, [self._shard_top(*task, s) for s in range(len(self.reader.shards))])
+
+    def _remote_tops(self, hits: int, steps: Iterable[tuple[Sequence[Any], Queries]]) -> Iterator[Hits]:
+        """Every step on every shard is submitted at once, so the workers go on while this process merges."""
+        shards = range(len(self.reader.shards))
+        tasks = [(models, part, self.collection.statistics(part.vocabulary), hits) for models, part in steps]
+        items = [(*task, shard) for task in tasks for shard in shards]
+        tops = self.map(_shard_top, items, "Ranking", [*shards] * len(tasks) if len(shards) > 1 else ())
+        while step := list(islice(tops, len(shards))):
+            yield self._merged(hits, step)
+
+    def _merged(self, hits: int, tops: Sequence[tuple[Array, Array, Array]]) -> Hits:
+        collection, shards = self.collection, range(len(tops))
         if len(tops) == 1:
             counts, documents, scores = tops[0]
             return Hits(counts, collection.docnos(documents), scores, documents)
         merged, stops = [], [np.cumsum(top[0]) for top in tops]
-        for position in range(len(queries)):
+        for position in range(len(stops[0])):
             spans = [
                 slice(stop[position] - top[0][position], stop[position])
                 for top, stop in zip(tops, stops, strict=True)
@@ -145,14 +158,21 @@ class RankingIndex(OpenIndex):
             self.collection  # noqa: B018  (built and checked once, before any thread needs it)
         # A step is short enough for Ctrl-C and the progress bar, and long enough to hide its overhead.
         if isinstance(model, LuceneModel) or len(models) > 1:
-            step = 16 * threads
+            step = 64 if self.client else 16 * threads
+        elif self.client:
+            step = min(2**30 // (self.reader.documents // len(self.reader.shards) + 200 * hits), 255) + 1
         else:
             step = min(2**30 // (self.reader.documents + 200 * hits), len(queries) // threads) + 1
         starts = range(0, len(queries), step)
         parts = [queries.part(start, start + step) for start in starts]
         if not isinstance(model, LuceneModel):
             each = [models[start : start + step] if len(models) > 1 else models for start in starts]
-            ranked = (_pool(threads).map if threads > 1 else map)(partial(self._exact_top, hits), each, parts)
+            run = _pool(threads).map if threads > 1 else map
+            ranked = (
+                self._remote_tops(hits, zip(each, parts, strict=True))
+                if self.client
+                else run(partial(self._exact_top, hits), each, parts)
+            )
         elif self.client:
             ranked = self.map(partial(_lucene_top, model, hits), parts, label)
         else:
@@ -165,8 +185,8 @@ class RankingIndex(OpenIndex):
         return Hits.joined(found)
 
 
-def _shard_top(task: tuple[Any, ...], index: RankingIndex, shard: int) -> tuple[Array, Array, Array]:
-    return index._shard_top(*task, shard)
+def _shard_top(index: RankingIndex, task: tuple[Any, ...]) -> tuple[Array, Array, Array]:
+    return index._shard_top(*task)
 
 
 def _lucene_top(model: LuceneModel, hits: int, index: RankingIndex, queries: Queries) -> Hits:
@@ -175,9 +195,17 @@ def _lucene_top(model: LuceneModel, hits: int, index: RankingIndex, queries: Que
 
 @lru_cache(maxsize=8)
 def _worker_index(
-    kind: type[RankingIndex], paths: tuple[Path, ...], analysis: Analysis | None, fingerprint: str
+    kind: type[RankingIndex],
+    paths: tuple[Path, ...],
+    analysis: Analysis | None,
+    fingerprint: str,
+    folder: Path,
 ) -> RankingIndex:
-    index = kind(paths, analysis)
+    try:
+        index = kind(paths, analysis)
+    except QluceneError as error:
+        raise QluceneError(f"on a worker, which must see the same files: {error}") from error
+    index.working_folder = folder
     if index.fingerprint != fingerprint:
         raise QluceneError(
             f"a worker finds another index at {index}: it has changed, or the files are not shared"

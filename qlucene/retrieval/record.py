@@ -19,7 +19,9 @@ TOKENIZER = "qlucene-tokenizer.json"
 NO_TOKENS = "\u2003"
 """The text of an empty document. Anserini drops blank ones, but does not take this space for blank."""
 _INDEX_ENTRY = re.compile(
-    r"_[0-9a-z]+(_\w+)?\.\w{2,4}|(pending_)?segments_\w+|write\.lock|\.?qlucene[.-].*|\.DS_Store"
+    r"_[0-9a-z]+(_\w+)?\.(si|liv|tmp|cf[se]|fnm|fd[txm]|ti[mp]|tmd|doc|pos|pay|psm|[nd]v[dms]|tv[dxm]|kd[dim]"
+    r"|ve[cmqx][fq]?)|(pending_)?segments_[0-9a-z]+|write\.lock|\.DS_Store"
+    r"|qlucene(\.json|-tokenizer\.json|-stopwords\.txt)|\.?qlucene-(snapshot|forward)(\.(partial|old|lock))?"
 )
 
 
@@ -97,10 +99,10 @@ def shard_paths(paths: Sequence[Path]) -> list[Path]:
 def foreign_entries(folder: Path) -> list[Path]:
     """What a folder holds that is no part of an index."""
     if (folder / SHARD_LIST).exists():
-        shards = [entry for entry in folder.iterdir() if re.fullmatch(r"shard-\d+", entry.name)]
-        rest = [entry for entry in folder.iterdir() if entry not in shards and entry.name != SHARD_LIST]
+        shards = [entry for entry in folder.glob("*/") if re.fullmatch(r"shard-\d+", entry.name)]
+        rest = sorted(set(folder.iterdir()) - {*shards, folder / SHARD_LIST, folder / ".DS_Store"})
         return rest + [entry for shard in shards for entry in foreign_entries(shard)]
-    is_index = commit_files(folder) or (folder / RECORD).exists()
+    is_index = commit_files(folder) or ((folder / RECORD).exists() and any(folder.glob("_*.si")))
     return [
         entry for entry in sorted(folder.iterdir()) if not (is_index and _INDEX_ENTRY.fullmatch(entry.name))
     ]

@@ -5,11 +5,14 @@ from .experiments.comparison import compare as compare
 from .experiments.crosschecking import crosscheck as crosscheck
 from .experiments.evaluation import Evaluator as Evaluator
 from .experiments.explanation import explain as explain
+from .experiments.exporting import export as export
 from .experiments.scores import evaluate as evaluate
 from .experiments.scores import evaluate_runs as evaluate_runs
 from .experiments.significance import Testing as Testing
 from .experiments.tuning import TuningPlan as TuningPlan
 from .experiments.tuning import tune as tune
+from .experiments.validation.verdicts import validate as validate
+from .experiments.validation.verdicts import validate_scorer as validate_scorer
 from .formats.datasets import Dataset as Dataset
 from .formats.datasets import dataset_from_files as dataset_from_files
 from .formats.datasets import load_dataset as load_dataset

@@ -1,6 +1,7 @@
 """`crosscheck`: a search held against the reference scorer, then Lucene's departures one by one."""
 
 from dataclasses import dataclass, replace
+from numbers import Integral
 from typing import Any
 
 import pandas as pd
@@ -9,10 +10,11 @@ from qlucene.console import log
 from qlucene.errors import QluceneError
 from qlucene.experiments.agreement import Agreement, check_agreement
 from qlucene.experiments.consistency import check_collection
-from qlucene.experiments.departures import Departures, climb_down
+from qlucene.experiments.departures import Departures, Judge, climb_down
 from qlucene.experiments.evaluation import Evaluator
 from qlucene.experiments.measures import Measures
 from qlucene.experiments.significance import Testing
+from qlucene.formats.align import match_ids
 from qlucene.models import LuceneModel, Model, parse_model
 from qlucene.query import Topics
 from qlucene.retrieval.index import Index
@@ -30,12 +32,13 @@ class Crosscheck:
         return self.agreement.ok
 
 
-def _evaluator(
-    index: Index, topics: Topics, qrels: pd.DataFrame, measures: Measures, partial: bool
-) -> Evaluator:
-    judged = {qid: topics[qid] for qid in qrels["qid"].unique() if qid in topics}
-    check_collection("the judgments", index, judged, qrels, partial)
-    return Evaluator(qrels[qrels["qid"].isin(list(judged))] if partial else qrels, measures)
+def _judge(
+    index: Index, topics: Topics, qrels: pd.DataFrame, measures: Measures, testing: Testing, partial: bool
+) -> Judge:
+    names = match_ids(topics, qrels["qid"].unique(), "the topics to measure", complete=True)
+    check_collection("the qrels", index, {name: topics[qid] for qid, name in names.items()}, qrels, partial)
+    counted = qrels[qrels["qid"].isin(list(names.values()))] if partial else qrels
+    return Judge(Evaluator(counted, measures), names, testing)
 
 
 def crosscheck(
@@ -57,6 +60,8 @@ def crosscheck(
     For a `lucene-*` model, then switch off its `departures` one at a time; `qrels` add their effect on
     each measure. `partial` averages over the topics given, where they are a small part of those judged.
     """
+    if not isinstance(hits, Integral) or hits < 1:
+        raise QluceneError(f"hits must be a whole number of 1 or more, not {hits!r}")
     model, queries = parse_model(model), index.prepare(topics)
     if model.rerank:
         log.info("a rerank is the reference scorer's own work, so only the first stage is checked")
@@ -64,7 +69,7 @@ def crosscheck(
     ladder = departures and isinstance(model, LuceneModel)
     judge = None
     if ladder and qrels is not None:
-        judge = _evaluator(index, queries, qrels, measures, partial), testing
+        judge = _judge(index, queries, qrels, measures, testing, partial)
     options: dict[str, Any] = {"threads": threads, "remove_query": remove_query, "qrels": qrels}
     plan = index.plan(queries, model, **options)
     found = index.top(plan.models, plan.queries, hits, threads)

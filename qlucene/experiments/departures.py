@@ -48,10 +48,22 @@ class Departures:
     kendall_tau; overlap_at_10; rbo; topics_changed (their top 10 differs) of `topics`."""
     effects: pd.DataFrame | None
     """With judgments: departure, measure, before, value, a paired test's columns, p_holm, significant."""
+    testing: Testing
     rerank: pd.DataFrame
     """depth, and the shares of the exact top `depth` (missed) and top 10 (missed_at_10) not in Lucene's."""
     run: pd.DataFrame
     """The last rung, which is the exact model's run."""
+
+
+@dataclass(frozen=True)
+class Judge:
+    evaluator: Evaluator
+    names: dict[str, str]
+    """The id that the judgments give each judged topic."""
+    testing: Testing
+
+    def __call__(self, run: pd.DataFrame) -> pd.DataFrame:
+        return self.evaluator(run.assign(qid=run["qid"].map(self.names)).dropna(subset="qid"))
 
 
 class _Rung(NamedTuple):
@@ -154,7 +166,7 @@ def climb_down(
     topics: Topics,
     model: LuceneModel,
     searched: tuple[Plan, Hits, int],
-    judge: tuple[Evaluator, Testing] | None,
+    judge: Judge | None,
     **options: Any,
 ) -> Departures:
     """The first rung is real Lucene's search (its plan, hits and depth); the rest rank every candidate."""
@@ -184,7 +196,19 @@ def climb_down(
         return Hits(counts, docnos, np.zeros(len(docnos)) if scores is None else scores, documents).frame(ids)
 
     names.append(ALL)
-    effects = judge and _effects(names, [judge[0](run(rung)) for rung in range(len(names))], judge[1])
+    effects = (
+        None
+        if judge is None
+        else _effects(names, [judge(run(rung)) for rung in range(len(names))], judge.testing)
+    )
     rerank = _rerank([each[0] for each in tops], [each[-1] for each in tops], depth)
     last = run(-1, np.concatenate(last_scores))
-    return Departures(str(model), str(exact), _steps(names, changes), effects, rerank, last)
+    return Departures(
+        str(model),
+        str(exact),
+        _steps(names, changes),
+        effects,
+        judge.testing if judge else Testing(),
+        rerank,
+        last,
+    )

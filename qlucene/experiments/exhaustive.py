@@ -5,7 +5,6 @@ asked once for each posting and once for each term and size, and the queries of 
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +13,6 @@ from scipy.sparse import csr_array
 from qlucene import reference
 from qlucene.models import MODELS, AbsoluteDiscount, LanguageModel, Model, Statistics
 from qlucene.models.base import GRID, Array
-from qlucene.models.queries import Queries
 from qlucene.reference import Departure, Evidence
 from qlucene.retrieval import priors
 from qlucene.retrieval.hits import best_first
@@ -37,6 +35,11 @@ class Scored(NamedTuple):
         if len(scores) > depth:
             documents = documents[scores >= np.partition(scores, -depth)[-depth] - 2 * GRID]
         return documents[best_first(self.scores[documents], index.collection.docnos(documents))[:depth]]
+
+
+def last_stage(model: Model) -> Model:
+    """The model whose scores a search reports."""
+    return last_stage(model.rerank) if model.rerank else model
 
 
 def presented(model: Model, scores: Array, weights: Array) -> Array:
@@ -74,15 +77,17 @@ class _Scorer:
             else priors.length_prior(model, sizes[0], self.statistics)
         )
         self.prior = np.where(sizes[0] > 0, prior, -np.inf)
-        self.with_tokens = np.flatnonzero(sizes[0])
         # Documents are numbered by size, so those that the model cannot tell apart are neighbours.
         by_length = type(model) in MODELS.values() and not isinstance(model, AbsoluteDiscount)
         new = np.diff(sizes[: 2 if by_length else 3], prepend=-1).any(axis=0)
         self.sizes, self.size_of = sizes[:, new], new.cumsum() - 1
 
-    def batches(self, first: int, stop: int) -> Iterator[tuple[int, int]]:
+    def _terms(self, first: int, stop: int) -> Array:
         queries = self.plan.queries
-        terms = np.unique(queries.terms[queries.starts[first] : queries.starts[stop]])
+        return np.unique(queries.terms[queries.starts[first] : queries.starts[stop]])
+
+    def batches(self, first: int, stop: int) -> Iterator[tuple[int, int]]:
+        terms = self._terms(first, stop)
         cells = self.statistics.df[terms].sum() + len(terms) * self.sizes.shape[1]
         if stop - first <= 1 or (cells <= BATCH_CELLS and len(self.plan.models) == 1):
             yield first, stop
@@ -110,21 +115,18 @@ class _Scorer:
         return answers
 
     def scored(self, first: int, stop: int) -> Iterator[list[Scored]]:
-        whole, model = self.plan.queries, self.plan.model_for(first)
-        span = slice(whole.starts[first], whole.starts[stop])
-        used, rows = np.unique(whole.terms[span], return_inverse=True)
-        batch: Queries = replace(whole.part(first, stop), vocabulary=whole.vocabulary[used], terms=rows)
-        tf = _postings(self.index, batch.vocabulary)
+        queries, model, used = self.plan.queries, self.plan.model_for(first), self._terms(first, stop)
+        tf = _postings(self.index, queries.vocabulary[used])
         answers = self._answers(model, self.statistics.of(used), tf)
-        for position in range(len(batch)):
-            terms, weights = batch.terms[batch.span(position)], batch.weights[batch.span(position)]
+        for span in map(queries.span, range(first, stop)):
+            terms, weights = np.searchsorted(used, queries.terms[span]), queries.weights[span]
             matched = np.bincount(tf[terms].indices, minlength=tf.shape[1])
             prior = self.prior
             if getattr(model, "needs_every_term", False):
                 matched[matched < len(terms)] = 0
                 prior = np.where(matched > 0, prior, -np.inf)
-            ranks_all = getattr(model, "candidates", None) == "all" and len(terms)
-            candidates = self.with_tokens if ranks_all else np.flatnonzero(matched)
+            ranks_all = getattr(model, "candidates", None) == "all" and len(terms) > 0
+            candidates = np.flatnonzero(np.isfinite(prior) & (ranks_all | (matched > 0)))
             yield [
                 Scored((weights @ absent[terms])[self.size_of] + weights @ gains[terms] + prior, candidates)
                 for absent, gains in answers

@@ -10,7 +10,7 @@ import pandas as pd
 from qlucene import reference
 from qlucene.errors import QluceneError
 from qlucene.experiments.departures import counterpart
-from qlucene.experiments.exhaustive import presented
+from qlucene.experiments.exhaustive import last_stage, presented
 from qlucene.models import LanguageModel, LuceneModel, Model, parse_model
 from qlucene.models.base import GRID, Array
 from qlucene.query import Query, Terms
@@ -59,15 +59,15 @@ class Side:
 
     @property
     def deciding(self) -> list[str]:
-        """The fewest rows without which the winner would not be ahead."""
+        """The fewest rows that together outweigh all those in the loser's favour."""
         if self.differences is None or self.winner is None:
             return []
         sign = 1 if self.winner == next(iter(self.scores)) else -1
         favour = (sign * self.differences).sort_values(ascending=False, kind="stable")
         if np.isinf(favour.iloc[0]):
             return list(favour.index[np.isposinf(favour)])
-        rest = favour[::-1].cumsum()[::-1]  # the lead that remains once the rows above are taken away
-        return list(favour.index[rest > GRID])
+        enough = favour.cumsum() + favour.clip(upper=0).sum() > GRID
+        return list(favour.index[: enough.argmax() + 1])
 
 
 @dataclass(frozen=True)
@@ -174,10 +174,8 @@ def explain(
         raise QluceneError(
             f"explain takes one document, or two different ones, not {', '.join(docnos) or 'none'}"
         )
-    asked = last = parse_model(model)
-    while last.rerank:
-        last = last.rerank
-    plan = index.plan({qid: query}, last, remove_query=remove_query, qrels=qrels)
+    asked = parse_model(model)
+    plan = index.plan({qid: query}, last_stage(asked), remove_query=remove_query, qrels=qrels)
     dropped = dict.fromkeys(_stop_words(index, query), STOP_WORD) | dict.fromkeys(plan.dropped, UNKNOWN)
     if not len(plan.queries.terms):
         why = (
@@ -189,4 +187,5 @@ def explain(
     if other := counterpart(plan.models[0]):
         plans.append(index.plan(plan.queries, replace(other, rm3=None)))
     with np.errstate(invalid="ignore"):  # a likelihood of zero has no shares, and two of them no ratio
-        return Explanation(str(asked), docnos, tuple(_side(index, each, docnos) for each in plans), dropped)
+        sides = tuple(_side(index, each, docnos) for each in plans if len(each.queries.terms))
+    return Explanation(str(asked), docnos, sides, dropped)

@@ -1,0 +1,57 @@
+"""`qlucene explain`."""
+
+from typing import Annotated
+
+from typer import Option
+
+from qlucene.cli.options import Indexes, ModelKeys, QrelsFormat, TableFormat, TopicFields
+from qlucene.cli.search import FeedbackQrels
+from qlucene.console import examples
+from qlucene.errors import QluceneError
+from qlucene.query import Query
+from qlucene.settings import Analysis, Reading
+
+
+def explain(
+    indexes: Indexes,
+    docnos: Annotated[
+        list[str], Option("--doc", metavar="ID", help="A document's id; give two to compare them.")
+    ],
+    reading: Reading,
+    analysis: Analysis | None,
+    keys: ModelKeys,
+    query: Annotated[str | None, Option(help="The query's text.")] = None,
+    topics: Annotated[str | None, Option(help="A file of topics, in place of --query.")] = None,
+    topic: Annotated[str | None, Option(metavar="ID", help="The query's topic id.")] = None,
+    topic_fields: TopicFields = None,
+    model: Annotated[str, Option(help="Any model that search takes.")] = "dirichlet",
+    remove_query: Annotated[
+        bool, Option("--remove-query", help="Learn nothing from the document whose id is the topic's.")
+    ] = False,
+    qrels: FeedbackQrels = None,
+    qrels_format: QrelsFormat = None,
+    format: TableFormat = "text",
+) -> None:
+    """Show a document's score term by term, exact and Lucene's side by side."""
+    import qlucene
+    from qlucene.report.explanations import explanation_tables
+    from qlucene.report.tables import check_format, show
+
+    check_format(format)
+    if (topics is None) == (query is None) or (topic is None and (topics or qrels or remove_query)):
+        raise QluceneError(
+            "give either --query TEXT, or --topics FILE; that, --qrels and --remove-query need --topic ID"
+        )
+    (ranking,) = keys.applied(model)
+    asked: Query = query or ""
+    if topics:
+        known = qlucene.read_topics(topics, topic_fields or (), reading)
+        if topic not in known:
+            raise QluceneError(f"{topics} has no topic {topic!r}; it has {examples(list(known))}")
+        asked = known[topic]
+    judged = qlucene.read_qrels(qrels, qrels_format, reading) if qrels else None
+    index = qlucene.Index(indexes, analysis)
+    explanation = qlucene.explain(
+        index, asked, docnos, ranking, qid=topic or "1", remove_query=remove_query, qrels=judged
+    )
+    show(explanation_tables(explanation, format), format)

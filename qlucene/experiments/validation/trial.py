@@ -1,0 +1,151 @@
+"""Tries a model on the other side's run: quickly on a sample of its hits, or on all of them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from qlucene import reference
+from qlucene.console import progress
+from qlucene.experiments.agreement import excess
+from qlucene.experiments.exhaustive import Scored, presented, score_collection
+from qlucene.experiments.validation.listings import Listing, Run
+from qlucene.experiments.validation.matching import MISSING, SCORES, Expected, Fault, Match, match, misfit
+from qlucene.models import Model
+from qlucene.models.base import Array
+from qlucene.models.queries import Queries
+from qlucene.reference import Departure, Evidence
+from qlucene.retrieval.evidence import gather
+from qlucene.retrieval.index import Index
+from qlucene.retrieval.plan import Plan
+
+SAMPLE_HITS, SAMPLE_DEPTH, SAMPLE_TOPICS = 1200, 100, 50
+COARSEST_UNIT = 0.0101
+"""Scores with fewer than two decimals prove nothing equal."""
+LEAST_SCORE_CHECKS, LEAST_ORDER_CHECKS = 5, 100
+
+
+class Variant(NamedTuple):
+    """Something that the other side may have computed."""
+
+    model: Model
+    name: str = ""
+    departures: Departure | None = None
+    counts_terms_once: bool = False
+
+
+@dataclass(frozen=True)
+class Outcome:
+    plan: Plan
+    matches: dict[str, Match]
+    scored: bool
+    unit: float
+
+    @cached_property
+    def faults(self) -> dict[str, Fault]:
+        return {qid: each.fault for qid, each in self.matches.items() if each.fault}
+
+    @property
+    def equal(self) -> bool:
+        precise = self.scored and self.unit <= COARSEST_UNIT
+        return precise and all(each.equal for each in self.matches.values())
+
+    @property
+    def decisive(self) -> bool:
+        """Whether a wrong implementation would have been found out."""
+        checks = sum(each.checks for each in self.matches.values())
+        return self.equal or checks >= (LEAST_SCORE_CHECKS if self.scored else LEAST_ORDER_CHECKS)
+
+
+@dataclass(frozen=True)
+class Trial:
+    """`run` has a listing for each of the queries. `options` are those of `Index.plan`."""
+
+    index: Index
+    queries: Queries
+    run: Run
+    partial: bool
+    options: dict[str, Any]
+
+    def plan(self, variant: Variant, queries: Queries) -> Plan:
+        if variant.counts_terms_once:
+            queries = replace(queries, weights=np.ones(len(queries.weights)))
+        return self.index.plan(queries, variant.model, **self.options)
+
+    @cached_property
+    def depth(self) -> int:
+        return max(len(listing.docnos) for listing in self.run.listings.values())
+
+    @cached_property
+    def sample(self) -> Queries:
+        """Topics from all over the run."""
+        ids = [qid for qid, listing in self.run.listings.items() if len(listing.docnos)]
+        wanted = min(SAMPLE_HITS // min(self.depth, SAMPLE_DEPTH), SAMPLE_TOPICS)
+        return Queries.from_terms({qid: self.queries[qid] for qid in ids[:: max(len(ids) // wanted, 1)]})
+
+    def evidence(self, variant: Variant, depth: int) -> Iterator[tuple[Listing, Model, Evidence]]:
+        """On the first hits of the sample."""
+        plan = self.plan(variant, self.sample)
+        listings = [self.run.listings[qid].head(depth) for qid in self.sample]
+        for position, evidence in enumerate(gather(self.index, plan, [each.docnos for each in listings])):
+            yield listings[position], plan.model_for(position), evidence
+
+    def _sampled(self, variant: Variant) -> Iterator[tuple[Listing, Expected]]:
+        for listing, model, evidence in self.evidence(variant, SAMPLE_DEPTH):
+            on = reference.departures_of(model) if variant.departures is None else variant.departures
+            scores = reference.score(model, evidence, on & ~Departure.FLOAT32)
+            yield listing, Expected.of(model, scores, evidence.weights)
+
+    def misfit(self, variant: Variant) -> Array:
+        return np.concatenate(
+            [misfit(listing, ours.scores, self.run.scored) for listing, ours in self._sampled(variant)]
+        )
+
+    def _missing(self, qid: str, hits: Array, scored: Scored, slack: float) -> Fault | None:
+        """The best candidate that the run lacks, if it beats a hit or the run has room for it."""
+        left = np.zeros(len(scored.scores), bool)
+        left[scored.candidates] = True
+        left[hits] = False
+        removing = self.options["remove_query"]
+        if removing and (itself := self.index.collection.locate([qid])[0]) >= 0:
+            left[itself] = False
+        if not left.any():
+            return None
+        shown = [np.where(left, scored.scores, -np.inf).argmax()]
+        if len(hits) and excess(scored.scores[shown[0]], scored.scores[hits].min()) > slack:
+            shown.append(hits[scored.scores[hits].argmin()])
+        elif len(hits) >= self.depth - removing:
+            return None
+        return Fault(MISSING, tuple(self.index.collection.docnos(np.array(shown))))
+
+    def outcome(self, variant: Variant) -> Outcome:
+        """Every hit against the variant's scores for the whole collection."""
+        plan, matches = self.plan(variant, self.queries), {}
+        with progress(f"Checking the run against {variant.model.name}", len(self.queries)) as advance:
+            for position, (scored,) in enumerate(score_collection(self.index, plan, [variant.departures])):
+                qid, model = self.queries.ids[position], plan.model_for(position)
+                listing, weights = self.run.listings[qid], plan.queries.weights[plan.queries.span(position)]
+                hits = self.index.locate(listing.docnos)
+                found = match(listing, Expected.of(model, scored.scores[hits], weights), self.run.scored)
+                if not (found.fault or self.partial):
+                    shown = scored._replace(scores=presented(model, scored.scores, weights))
+                    found = found._replace(fault=self._missing(qid, hits, shown, found.slack))
+                matches[qid] = found
+                advance(1)
+        return Outcome(plan, matches, self.run.scored, self.run.unit)
+
+    def _refutes(self, fault: Fault | None) -> bool:
+        return fault is not None and (fault.kind == SCORES or not self.run.scored)
+
+    def accounts_for(self, outcome: Outcome) -> bool:
+        """Whether the scores, or without scores the order, decisively fit."""
+        return outcome.decisive and not any(map(self._refutes, outcome.faults.values()))
+
+    def fitting(self, variant: Variant) -> Outcome | None:
+        """The outcome of a variant that accounts for the run. The sample turns most down."""
+        if any(self._refutes(match(*each, self.run.scored).fault) for each in self._sampled(variant)):
+            return None
+        outcome = self.outcome(variant)
+        return outcome if self.accounts_for(outcome) else None

@@ -1,0 +1,171 @@
+"""`validate`: the first verdict that fits another implementation's run."""
+
+import functools
+import math
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from qlucene.console import log
+from qlucene.experiments.exhaustive import last_stage
+from qlucene.experiments.validation.callables import Scorer, Search, run_of_scorer, run_of_search
+from qlucene.experiments.validation.diagnosis import (
+    CounterExample,
+    counter_example,
+    equivalence,
+    faults,
+    likely_cause,
+)
+from qlucene.experiments.validation.listings import Listing, Run, listed, read_ranked
+from qlucene.experiments.validation.trial import Outcome, Trial, Variant
+from qlucene.experiments.validation.variants import (
+    REVERSED,
+    named_variants,
+    other_values,
+)
+from qlucene.formats.align import pair_ids
+from qlucene.models import LanguageModel, Model, parse_model
+from qlucene.query import Topics
+from qlucene.retrieval.candidates import topics_of
+from qlucene.retrieval.index import SINGLE, Index
+from qlucene.settings import Reading
+from qlucene.storage import StrPath
+
+EQUAL, EQUIVALENT, VARIANT, PARAMETER = "equal", "rank-equivalent", "variant", "parameter"
+DIFFERENT, UNDECIDED = "different", "undecided"
+
+
+@dataclass(frozen=True)
+class Validation:
+    model: str
+    topics: int
+    hits: int
+    rounding: float | None
+    """The step to which the run's scores were rounded; None without scores."""
+    verdict: str
+    """equal, rank-equivalent, variant, parameter, different, or undecided if the run shows too little."""
+    reason: str
+    variant: str | None = None
+    """Lucene's, Terrier's, reversed lambda, or the textbook's."""
+    parameters: dict[str, Any] = field(default_factory=dict)
+    """The values that the run seems to have, where they are not the model's."""
+    analyzer_suspected: bool = False
+    counter_example: CounterExample | None = None
+
+    @property
+    def ok(self) -> bool:
+        return self.verdict in (EQUAL, EQUIVALENT)
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """Notes on models that are only being tried would read as notes on the user's."""
+
+    def drop(_: object) -> bool:
+        return False
+
+    log.addFilter(drop)
+    try:
+        yield
+    finally:
+        log.removeFilter(drop)
+
+
+def _as_probabilities(trial: Trial, model: Model) -> Outcome | None:
+    listings = trial.run.listings
+    if not isinstance(model, LanguageModel) or not all(
+        ((each.scores > 0) & (each.scores <= 1)).all() for each in listings.values()
+    ):
+        return None
+    logarithms = Run({qid: each.logarithm() for qid, each in listings.items()}, True, math.inf)
+    return replace(trial, run=logarithms).fitting(Variant(model))
+
+
+def _alternatives(trial: Trial, model: Model) -> Iterator[tuple[Variant, dict[str, Any]]]:
+    """The named variants, then other parameter values for the model and for those variants."""
+    variants = list(named_variants(model))
+    yield from ((variant, {}) for variant in variants)
+    for variant in (Variant(model), *(each for each in variants if each.name != REVERSED)):
+        for values in other_values(trial, variant):
+            yield variant._replace(model=variant.model.with_values(values)), values
+
+
+def _judged(trial: Trial, model: Model, outcome: Outcome, verdict: Callable[..., Validation]) -> Validation:
+    if not trial.accounts_for(outcome) and (logarithms := _as_probabilities(trial, model)):
+        if not logarithms.faults:
+            return verdict(EQUIVALENT, "The scores are probabilities, where the model has their logarithms.")
+        outcome = logarithms
+    if trial.accounts_for(outcome):
+        if outcome.faults:
+            reason = f"The scores fit the model.{faults(trial, outcome)}"
+            return verdict(DIFFERENT, reason, counter_example=counter_example(trial, outcome))
+        if outcome.equal:
+            return verdict(EQUAL, "Every score is the model's, within rounding.")
+        return verdict(EQUIVALENT, equivalence(outcome))
+    for other, values in _alternatives(trial, model):
+        if found := trial.fitting(other):
+            named = f"{other.name} variant ({other.model})" if other.name else other.model
+            reason = f"The run is not {model}, but {named}.{faults(trial, found)}"
+            return verdict(PARAMETER if values else VARIANT, reason, other.name or None, values)
+    if not outcome.faults:
+        more = "more hits for each topic, or more decimals" if trial.run.scored else "scores, or more hits"
+        return verdict(UNDECIDED, f"The run is too slight to tell the model from a wrong one. Give {more}.")
+    cause, suspected = likely_cause(trial, model)
+    reason, example = cause + faults(trial, outcome), counter_example(trial, outcome)
+    return verdict(DIFFERENT, reason, analyzer_suspected=suspected, counter_example=example)
+
+
+def validate(
+    index: Index,
+    topics: Topics | str,
+    model: str | Model,
+    run: pd.DataFrame | StrPath | Search,
+    *,
+    partial: bool = False,
+    remove_query: bool = False,
+    qrels: pd.DataFrame | None = None,
+    reading: Reading = Reading(),
+) -> Validation:
+    """Say whether a run is the model's, and if not, what it is.
+
+    `run` is a DataFrame, a file, or a function from a query to its hits. `partial` checks only the hits
+    that it has, for a rerank or a run on some of the topics. `qrels` are for `+rm3:judged=true`.
+    """
+    asked = parse_model(model)
+    model, partial = last_stage(asked), partial or bool(asked.rerank)
+    if isinstance(run, str | os.PathLike):
+        run = read_ranked(run, reading)
+    elif callable(run):
+        run = run_of_search(run, {SINGLE: topics} if isinstance(topics, str) else topics)
+    theirs, queries = listed(run), index.prepare(topics)
+    qids = list(theirs.listings)
+    given = topics_of(qids, queries)
+    if partial:
+        queries, listings = given, {qid: theirs.listings[qid] for qid in given}
+    else:
+        names = pair_ids(list(queries), qids, "the topics", "the run", complete=False)
+        nothing = Listing(np.empty(0, object), *np.empty((3, 0)))
+        listings = {qid: theirs.listings[names[qid]] if qid in names else nothing for qid in queries}
+    options = {"remove_query": remove_query, "qrels": qrels}
+    trial = Trial(index, queries, theirs._replace(listings=listings), partial, options)
+    outcome = trial.outcome(Variant(model))
+    verdict = functools.partial(
+        Validation, str(asked), len(qids), len(run), theirs.unit if theirs.scored else None
+    )
+    with _quietly():
+        return _judged(trial, model, outcome, verdict)
+
+
+def validate_scorer(index: Index, topics: Topics | str, model: str | Model, scorer: Scorer) -> Validation:
+    """Validate a formula, `scorer(query, document, collection)`, on our own terms and counts.
+
+    `query` holds the weighted terms that the model scores, and `document` is a Counter of terms.
+    """
+    queries = index.prepare(topics)
+    run = run_of_scorer(scorer, index, index.plan(queries, last_stage(parse_model(model))))
+    return validate(index, queries, model, run, partial=True)

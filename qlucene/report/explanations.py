@@ -1,0 +1,127 @@
+"""The tables of an explanation: flat records for programs, and for people a table a document."""
+
+import math
+from decimal import Context, Decimal
+
+import pandas as pd
+
+from qlucene.experiments.explanation import CLAMPED, EMPTY, FLOORED, SKIPPED, ZERO, Explanation, Side
+from qlucene.report.tables import RECORD_FORMATS, Cell, Table
+
+SCORE = "(score)"
+_MOST_NAMED = 12
+
+
+def _named(items: list[str]) -> str:
+    more = len(items) - _MOST_NAMED
+    return ", ".join(items[:_MOST_NAMED]) + f" and {more:,} more" * (more > 0)
+
+
+def _heading(side: Side) -> str:
+    return "Lucene" if side.lucene else "exact"
+
+
+def _document_notes(exact: pd.DataFrame, lucene: pd.DataFrame) -> list[str]:
+    def terms(rows: pd.DataFrame, note: str) -> list[str]:
+        return list(rows.index[rows["note"] == note])
+
+    if EMPTY in exact.index:
+        return ["A document with no tokens has no model. No search returns it."]
+    notes = []
+    if clamped := terms(lucene, CLAMPED):
+        before = _named([f"{term} ({lucene['unclamped'][term]:.4g})" for term in clamped])
+        notes.append(f"* Clamped to 0 by Lucene, being rarer here than in the collection: {before}.")
+    if terms(lucene, SKIPPED):
+        notes.append("Lucene skips a term with tf 0, and so its penalty for length.")
+    if lacking := terms(exact, ZERO):
+        notes.append(
+            f"The likelihood is zero: the document lacks {_named(lacking)}, and nothing smooths tf/dl."
+        )
+    if floored := terms(exact, FLOORED):
+        notes.append(f"In no document, so oov=floor makes p = 1/(2T): {_named(floored)}.")
+    if not exact["tf"].sum():
+        notes.append("The document matches no term, so a search returns it only with --candidates all.")
+    return notes
+
+
+def document_table(sides: list[Side], docno: str) -> Table:
+    """The counts and probabilities are those of the first side."""
+    each = [side.rows[side.rows["docno"] == docno].set_index("term") for side in sides]
+    names = [*dict.fromkeys(term for rows in each for term in rows.index), SCORE]
+    first = each[0].reindex(names)
+    whole = (first["weight"].dropna() % 1 == 0).all()
+    frame = pd.DataFrame({"qtf": first["weight"].astype("Int64" if whole else float), "tf": first["tf"]})
+    if "p" in first:
+        frame["cf"] = first["cf"]
+        for name, column in {"p": "p", "P(w|d)": "probability"}.items():
+            frame[name] = first[column].map("{:.2e}".format, na_action="ignore")
+        for name, column in {"doc%": "document_share", "bg%": "background_share"}.items():
+            frame[name] = (100 * first[column]).round().astype("Int64")
+    else:
+        frame[["cf", "df"]] = first[["cf", "df"]]
+    for side, rows in zip(sides, each, strict=True):
+        cells = {
+            row.Index: Cell(row.contribution, mark="*" * (row.note == CLAMPED)) for row in rows.itertuples()
+        }
+        frame[_heading(side)] = pd.Series(cells | {SCORE: Cell(side.scores[docno])})
+    length, stored = first[["length", "stored_length"]].iloc[0]
+    title = f"Document {docno}: length {length:,}, which Lucene stores as {stored:,}"
+    return Table(frame.reset_index(names="term"), title, _document_notes(each[0], each[-1]))
+
+
+def _ratio(log_ratio: float, first: str, second: str) -> str:
+    if math.isnan(log_ratio):
+        return "Both likelihoods are zero, so they have no ratio."
+    if math.isinf(log_ratio):
+        ratio = "infinite" if log_ratio > 0 else "0"
+    else:  # a long query's ratio is past the range of a float
+        ratio = f"{Decimal(log_ratio).exp(Context(Emax=10**17, Emin=-(10**17))):.5g}"
+    return f"Likelihood ratio P(q|{first}) / P(q|{second}): {ratio} (ln: {log_ratio:.4f})."
+
+
+def difference_table(sides: list[Side], first: str, second: str) -> Table:
+    frame = pd.concat({_heading(side): side.differences for side in sides}, axis=1)
+    frame.loc[SCORE] = [side.scores[first] - side.scores[second] for side in sides]
+    notes = [_ratio(side.log_ratio, first, second) for side in sides if side.log_ratio is not None]
+    for side in sides:
+        outcome = (
+            f"puts {side.winner} first; decided by: {_named(side.deciding)}" if side.winner else "ties them"
+        )
+        notes.append(f"{side.model} {outcome}.")
+    return Table(frame.reset_index(names="term"), f"{first} minus {second}", notes)
+
+
+def _records(explanation: Explanation) -> pd.DataFrame:
+    """`kind` is term (the rows that add up), score (their sum), comparison or dropped."""
+    others: list[dict[str, object]] = []
+    for side in explanation.sides:
+        head = {"model": side.model}
+        others += [
+            head | {"kind": "score", "docno": docno, "score": value} for docno, value in side.scores.items()
+        ]
+        if side.differences is not None:
+            ratio = {"ratio": side.ratio, "log_ratio": side.log_ratio, "deciding": " ".join(side.deciding)}
+            others.append({**head, "kind": "comparison", "winner": side.winner, **ratio})
+    others += [{"kind": "dropped", "term": word, "note": why} for word, why in explanation.dropped.items()]
+    rows = explanation.rows.astype(object)
+    rows.insert(0, "kind", "term")
+    return pd.concat([rows, pd.DataFrame(others, dtype=object)])
+
+
+def explanation_tables(explanation: Explanation, format: str = "text") -> list[Table]:
+    """Everything that `explain` prints."""
+    if format in RECORD_FORMATS:
+        return [Table(_records(explanation))]
+    sides = sorted(explanation.sides, key=lambda side: side.lucene)
+    *tables, last = (document_table(sides, docno) for docno in explanation.docnos)
+    legend = ["; ".join(f"{_heading(side)}: {side.model}" for side in sides) + "."]
+    if "+rm3" in explanation.model:
+        legend.append(f"The query is the one that {explanation.model} expanded.")
+    if "p" in sides[0].rows:
+        legend.append("doc% and bg%: the document's and the background's share of the exact P(w|d).")
+    for why in dict.fromkeys(explanation.dropped.values()):
+        legend.append(
+            f"Dropped ({why}): {_named([word for word, own in explanation.dropped.items() if own == why])}."
+        )
+    tables.append(last._replace(notes=[*last.notes, *legend]))
+    return [*tables, difference_table(sides, *explanation.docnos)] if len(tables) == 2 else tables

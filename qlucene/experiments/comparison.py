@@ -123,6 +123,7 @@ class Result:
     runs: dict[str, pd.DataFrame]
     tunings: dict[str, Tuning]
     scores: Scores
+    _groups: dict[str, dict[str, Scores]] = field(default_factory=dict, init=False, repr=False)
 
     def topic_lengths(self, by: str) -> pd.Series:
         """For each topic, the terms in its query, or the mean length of its relevant documents."""
@@ -139,12 +140,14 @@ class Result:
 
     def groups(self, by: str) -> dict[str, Scores]:
         """The scores on the shortest, middle and longest third of the topics, by their range of lengths."""
-        lengths = self.topic_lengths(by).round().astype(int)
-        cuts = np.quantile(lengths, np.arange(1, _GROUPS) / _GROUPS, method="inverted_cdf")
-        return {
-            "-".join(dict.fromkeys(map(str, (group.min(), group.max())))): self.scores.on(group.index)
-            for _, group in lengths.groupby(np.searchsorted(cuts, lengths))
-        }
+        if by not in self._groups:  # kept, since each table format would run their tests again
+            lengths = self.topic_lengths(by).round().astype(int)
+            cuts = np.quantile(lengths, np.arange(1, _GROUPS) / _GROUPS, method="inverted_cdf")
+            self._groups[by] = {
+                "-".join(dict.fromkeys(map(str, (group.min(), group.max())))): self.scores.on(group.index)
+                for _, group in lengths.groupby(np.searchsorted(cuts, lengths))
+            }
+        return self._groups[by]
 
 
 @dataclass(frozen=True, eq=False)

@@ -45,6 +45,11 @@ class Analysis:
     simplify: bool = False
     """Fold Traditional Chinese characters to Simplified."""
 
+    @property
+    def rewrites(self) -> bool:
+        """Whether text is rewritten before Lucene's analyzer gets it."""
+        return self.simplify or self.granularity not in (None, "bigram")
+
     def __post_init__(self) -> None:
         require_choice("language", self.language, LANGUAGES)
         require_choice("stemmer", self.stemmer, STEMMERS)

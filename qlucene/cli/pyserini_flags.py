@@ -162,8 +162,8 @@ def _search_habits(
 ) -> None:
     if topics_format != "default":
         raise QluceneError(
-            f"qlucene does not support Pyserini's --topics-format {topics_format}: it recognises TREC, TSV and "
-            "JSONL topics by their content"
+            f"qlucene does not support Pyserini's --topics-format {topics_format}: it recognises TREC, "
+            "TSV and JSONL topics by their content"
         )
 
 

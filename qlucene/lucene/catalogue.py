@@ -18,7 +18,7 @@ _WITH_EXCLUSIONS = ("bright-aops", "bright-leetcode", "bright-theoremqa-question
 
 @contextmanager
 def _fetching(what: str) -> Iterator[None]:
-    """Pyserini and Anserini report on standard output, which is for results, so that goes to standard error."""
+    """What Pyserini and Anserini print goes to standard error, since standard output is for results."""
     sys.stdout.flush()
     output = os.dup(1)
     os.dup2(2, 1)

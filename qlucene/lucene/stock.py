@@ -5,6 +5,7 @@ from typing import Any
 import orjson
 
 from qlucene.errors import QluceneError
+from qlucene.lucene import handles
 from qlucene.lucene.analyzer import Analyzer
 from qlucene.lucene.jvm import in_java, java_class
 from qlucene.lucene.reader import Reader
@@ -12,6 +13,7 @@ from qlucene.lucene.search import similarity
 from qlucene.models import RM3, LuceneModel
 from qlucene.settings import LANGUAGES, Analysis
 
+_FIELDS = "org.apache.commons.lang3.reflect.FieldUtils"
 _STEMS_OF_LIBRARIES = {"librari": "porter", "library": "krovetz", "libraries": "none"}
 
 
@@ -48,7 +50,8 @@ def tokens(analyzer: Any, text: str) -> list[str]:
 
 
 def _stop_words(analyzer: Any) -> set[str]:
-    listed = analyzer.getStopwordSet().toString()[1:-1] if hasattr(analyzer, "getStopwordSet") else ""
+    whole = handles.cast(analyzer.getClass().getName(), analyzer)  # a getter's result has its declared type
+    listed = whole.getStopwordSet().toString()[1:-1] if hasattr(whole, "getStopwordSet") else ""
     return set(filter(None, listed.split(", ")))
 
 
@@ -84,8 +87,8 @@ def _set_rm3(searcher: Any, rm3: RM3) -> None:
         raw = searcher.doc(0).raw() or ""
         if not (raw.lstrip().startswith("{") and "contents" in orjson.loads(raw)):
             raise QluceneError(
-                f"a LuceneSearcher's RM3 needs term vectors or stored JSON with `contents`, and "
-                f"{searcher.index_dir} has neither; rebuild it with --storeDocvectors, or use qlucene.Searcher"
+                f"a LuceneSearcher's RM3 needs term vectors or stored JSON, and {searcher.index_dir} has "
+                "neither; rebuild it with --storeDocvectors, or use qlucene.Searcher"
             ) from None
         searcher.object.set_rm3("JsonCollection", *arguments)
 
@@ -100,7 +103,8 @@ def set_model(searcher: Any, model: LuceneModel, analyzer: Analyzer | None) -> N
         searcher.unset_rm3()
         if model.rm3:
             _set_rm3(searcher, model.rm3)
-        # No setter takes a similarity. This one makes a new IndexSearcher, which is then given ours.
-        simple.set_bm25(0.9, 0.4)
-        simple.similarity = chosen = similarity(model)
-        simple.searcher.setSimilarity(chosen)
+        # No setter takes a similarity, and pyjnius frees an object that it has written to a field.
+        write = handles.static(_FIELDS, "writeField", "void", "Object", "String", "Object", "boolean")
+        forced = java_class("java.lang.Boolean")(True)
+        handles.run(write, simple, "similarity", similarity(model), forced)
+        handles.run(write, simple, "searcher", None, forced)  # made again, with it, by the next search

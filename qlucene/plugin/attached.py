@@ -8,7 +8,6 @@ from weakref import WeakKeyDictionary
 from qlucene.console import log
 from qlucene.errors import QluceneError
 from qlucene.lucene import stock
-from qlucene.lucene.analyzer import lucene_part
 from qlucene.models import LuceneModel, Model, parse_model
 from qlucene.plugin.hits import Hit
 from qlucene.plugin.searcher import FEEDBACK_DEPTH, Searcher
@@ -53,8 +52,8 @@ def configure(searcher: Any, model: str | Model) -> None:
     analysis = index.analysis
     if rm3 and rm3.filter is None:
         rm3 = replace(rm3, filter=analysis.language == "en")
-    unset = stock.analysis_of(stock.analyzer_of(searcher)[0]) == Analysis() != analysis
-    if lucene_part(analysis) != analysis or analysis.simplify:
+    unset = stock.analysis_of(stock.analyzer_of(searcher)[0]) == Analysis() and not analysis.rewrites
+    if analysis.rewrites:
         log.warning("%s needs queries rewritten outside Lucene, as qlucene.Searcher does", index)
     estimated = index.plan({}, model).models[0]
     assert isinstance(estimated, LuceneModel)
@@ -62,5 +61,5 @@ def configure(searcher: Any, model: str | Model) -> None:
 
 
 def rerank(searcher: Any, query: Query, hits: Iterable[Any], model: str | Model = "dirichlet") -> list[Hit]:
-    """A LuceneSearcher's hits for `query` as new hits, with the reference scorer's scores and in its order."""
+    """A LuceneSearcher's hits for `query` as new hits, scored and ordered by the reference scorer."""
     return (searcher if isinstance(searcher, Searcher) else _twin(searcher)).rerank(query, hits, model)

@@ -162,7 +162,7 @@ class Searcher:
         self.index, self._own_analyzer = index, None if analysis else analyzer
 
     def _analysed(self, texts: Sequence[Query], model: Model) -> list[Query]:
-        """Lucene's models get a text's tokens as they are, where `Index` would widen a lone Chinese character."""
+        """Lucene's models get the tokens as they are, where `Index` would widen a lone Chinese character."""
         for text in texts:
             if not isinstance(text, str | Mapping):
                 raise QluceneError(

@@ -37,6 +37,7 @@ class OpenIndex:
         )
         self.given_analysis = analysis
         self.records = [record.read_record(shard) for shard in self.reader.shards]
+        self.documents_scored = 0
         self._snapshots: dict[int, Snapshot] = {}
         self._forward: dict[int, Array] = {}
         if not self.reader.documents or not self.reader.tokens:

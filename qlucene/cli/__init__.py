@@ -78,6 +78,10 @@ def main() -> None:
     )  # so that a job's end also leaves nothing half written
     try:
         app(prog_name="qlucene")
+    except SystemExit as end:
+        if end.code == 128 + signal.SIGINT:  # all is tidy by now, so wait for no thread that still compiles
+            os._exit(128 + signal.SIGINT)
+        raise
     except QluceneError as error:
         sys.exit(f"error: {error}")
     except OSError as error:

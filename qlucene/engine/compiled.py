@@ -1,7 +1,10 @@
 """How the kernels are compiled, and the bundles of arrays that they take."""
 
+import threading
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from typing import Any, NamedTuple
 
 import numba
@@ -12,11 +15,22 @@ from qlucene.models.base import Array
 inlined = numba.njit(inline="always", error_model="numpy")
 
 
+def _off_main_thread(compile: Callable[[Any], Any], signature: Any) -> Any:
+    """LLVM holds Ctrl-C up for seconds, and its callbacks can swallow it. A wait does neither."""
+    if threading.current_thread() is not threading.main_thread():
+        return compile(signature)
+    other = ThreadPoolExecutor(1)
+    compiling = other.submit(compile, signature)
+    other.shutdown(wait=False)
+    return compiling.result()
+
+
 def kernel(function: Callable[..., Any]) -> Any:
     """Numba caches beside the source or, in a read-only install, in the user's cache folder."""
     compiled = numba.njit(nogil=True, error_model="numpy")(function)
     with suppress(RuntimeError):  # neither is writable, so every process compiles
         compiled.enable_caching()
+    compiled.compile = partial(_off_main_thread, compiled.compile)
     return compiled
 
 

@@ -1,5 +1,6 @@
 """Top-k ranking of analysed queries by a model whose parameters are all numbers."""
 
+import os
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -31,7 +32,8 @@ _KEPT_MODELS = 2
 
 
 @cache
-def _pool(threads: int) -> ThreadPoolExecutor:
+def _pool(threads: int, process: int) -> ThreadPoolExecutor:
+    """One for each process: a forked child would wait for ever for its parent's threads."""
     return ThreadPoolExecutor(threads, thread_name_prefix="qlucene")
 
 
@@ -167,7 +169,7 @@ class RankingIndex(OpenIndex):
         parts = [queries.part(start, start + step) for start in starts]
         if not isinstance(model, LuceneModel):
             each = [models[start : start + step] if len(models) > 1 else models for start in starts]
-            run = _pool(threads).map if threads > 1 else map
+            run = _pool(threads, os.getpid()).map if threads > 1 else map
             ranked = (
                 self._remote_tops(hits, zip(each, parts, strict=True))
                 if self.client

@@ -29,7 +29,9 @@ def _beside(reader: Reader, documents: Sequence[Counter[str]]) -> Any:
     config = java_class(index("IndexWriterConfig"))(java_class("lucene.analysis.core.WhitespaceAnalyzer")())
     config.setSoftDeletesField("deleted")
     never = java_class(index("NoMergePolicy")).INSTANCE
-    config.setMergePolicy(java_class(index("SoftDeletesRetentionMergePolicy"))("deleted", keep_all, never))
+    takes = ("String", "java.util.function.Supplier", index("MergePolicy"))
+    policy = handles.constructor(index("SoftDeletesRetentionMergePolicy"), *takes)
+    config.setMergePolicy(handles.run(handles.call(policy, handles.constant("deleted"), keep_all), never))
     kind = java_class(document("FieldType"))(java_class(document("TextField")).TYPE_NOT_STORED)
     kind.setStoreTermVectors(True)
     writer = java_class(index("IndexWriter"))(java_class("lucene.store.ByteBuffersDirectory")(), config)

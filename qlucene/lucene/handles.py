@@ -12,6 +12,7 @@ from typing import Any
 from qlucene.lucene.jvm import full_name, java_class, java_list
 
 SEPARATOR = "\x1e"
+_REFLECTION = "org.apache.commons.lang3.reflect.MethodUtils"
 _PRIMITIVES = {"void": "V", "boolean": "Z", "byte": "B", "int": "I", "long": "J", "float": "F"}
 
 
@@ -129,9 +130,24 @@ def text_function(handle: Any) -> Callable[[Any], str]:
     return lambda value: run(guarded, value)[1:]
 
 
+def implementer(interface: str) -> Any:
+    """A handle from a handle to an instance of a functional interface that runs it.
+
+    From Java 22 the instance has a hidden class, which pyjnius cannot wrap, so it never leaves Java.
+    The method is reached by reflection, as Java 21 gives no handle for it.
+    """
+    invoke = static(_REFLECTION, "invokeStaticMethod", "Object", "Class", "String", "Object[]")
+    proxies = constant(_class("java.lang.invoke.MethodHandleProxies"))
+    fixed = (proxies, constant("asInterfaceInstance"), constant(_class(interface)))
+    return call(invoke.asCollector(_class("Object[]"), 2), *fixed)
+
+
 def implementing(interface: str, handle: Any) -> Any:
-    """An instance of a functional interface that runs `handle`."""
-    return java_class("java.lang.invoke.MethodHandleProxies").asInterfaceInstance(_class(interface), handle)
+    """A handle that returns one instance of a functional interface that runs `handle`."""
+    keep = static(
+        "java.lang.invoke.MethodHandles", "constant", "java.lang.invoke.MethodHandle", "Class", "Object"
+    )
+    return run(call(keep, constant(_class("Object")), implementer(interface)), handle)
 
 
 def joined(array: Any, each: Any) -> Any:
@@ -140,7 +156,7 @@ def joined(array: Any, each: Any) -> Any:
         f"java.util.{n}" for n in ("stream.Stream", "function.Function", "stream.Collector")
     )
     items = call(static("java.util.Arrays", "stream", stream, "Object[]"), array)
-    results = call(method(stream, "map", stream, function), items, constant(implementing(function, each)))
+    results = call(method(stream, "map", stream, function), items, implementing(function, each))
     joining = call(
         static("java.util.stream.Collectors", "joining", collector, "CharSequence"), constant(SEPARATOR)
     )

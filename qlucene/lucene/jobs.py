@@ -5,7 +5,7 @@ from contextlib import suppress
 from functools import cache
 from typing import Any
 
-from qlucene.lucene.handles import cast, implementing
+from qlucene.lucene.handles import call, cast, constructor, implementer, run
 from qlucene.lucene.jvm import java_class
 
 
@@ -15,13 +15,17 @@ def _pool(threads: int) -> Any:
     return cast("java.util.concurrent.Executor", pool)
 
 
+@cache
+def _task_maker() -> Any:
+    task, work = "java.util.concurrent.FutureTask", "java.util.concurrent.Callable"
+    return call(constructor(task, work), implementer(work))
+
+
 class Job:
     """A handle without arguments, started on a pool of at most `threads`. Use it within `in_java`."""
 
     def __init__(self, handle: Any, threads: int = 1024) -> None:
-        self._task = java_class("java.util.concurrent.FutureTask")(
-            implementing("java.util.concurrent.Callable", handle)
-        )
+        self._task = run(_task_maker(), handle)
         _pool(threads).execute(self._task)
 
     def wait(self, milliseconds: int) -> bool:

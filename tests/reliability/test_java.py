@@ -143,7 +143,8 @@ def test_running_out_of_heap_names_the_option_that_helps(start, tmp_path, option
     _, notes = start(*index, "32m").finish(1)
     assert notes.startswith("error: Java ran out of memory") and "--heap" in notes
     assert os.listdir(tmp_path) == ["in.jsonl"]
-    assert "700,000 terms" in start(*index, "512m").finish()[0]
+    site = {"_JAVA_OPTIONS": "-Xmx32m -XX:+UseSerialGC"}  # as a cluster may set
+    assert "700,000 terms" in start(*index, "512m", variables=site).finish()[0]
 
 
 @slow

@@ -54,7 +54,7 @@ def above_earlier(scores: Array) -> Array:
 
 
 def check_agreement(index: Index, plan: Plan, found: Hits, depth: int) -> Agreement:
-    """`found` is the search for this plan, to this depth, with no hit taken out."""
+    """`found` is the whole search for this plan and depth, with the collection's document numbers."""
     lucene = isinstance(plan.models[0], LuceneModel)
     counts = dict.fromkeys(("wrong score", "misplaced", "missed"), 0)
     failures, largest, largest_relative = [], 0.0, 0.0
@@ -63,7 +63,7 @@ def check_agreement(index: Index, plan: Plan, found: Hits, depth: int) -> Agreem
             zip(found.spans(), score_collection(index, plan), strict=True)
         ):
             weights = plan.queries.weights[plan.queries.span(position)]
-            hits, scores = index.locate(found.docnos[span]), found.scores[span]
+            hits, scores = found.documents[span], found.scores[span]
             best = scored.top(index, depth)
             documents = np.concatenate([hits, best[~np.isin(best, hits)]])
             expected = scored.scores[documents]

@@ -12,6 +12,7 @@ from qlucene.experiments.agreement import Agreement, check_agreement
 from qlucene.experiments.consistency import check_collection
 from qlucene.experiments.departures import Departures, Judge, climb_down
 from qlucene.experiments.evaluation import Evaluator
+from qlucene.experiments.exhaustive import numbers_of
 from qlucene.experiments.measures import Measures
 from qlucene.experiments.significance import Testing
 from qlucene.formats.align import match_ids
@@ -77,6 +78,7 @@ def crosscheck(
         raise QluceneError(
             f"{model} finds no document of {index} for these topics, so there is nothing to check"
         )
+    found = found._replace(documents=numbers_of(index, found.docnos))
     agreement = check_agreement(index, plan, found, hits)
     if not (ladder and agreement.ok):
         return Crosscheck(str(model), agreement, None)

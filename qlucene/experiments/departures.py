@@ -34,7 +34,7 @@ NAMES = {
 """In the order in which they are switched off. The next two follow, where they apply."""
 DELETED, FEEDBACK, ALL = "deleted documents", "Anserini's RM3", "all"
 TOP = 10
-RBO_PERSISTENCE, RBO_DEPTH = 0.9, 100
+RBO_PERSISTENCE, RBO_DEPTH = 0.9, 50
 
 
 @dataclass(frozen=True)
@@ -178,7 +178,7 @@ def climb_down(
     changes, tops, last_scores = [], [], []
     with progress("Switching off the departures", len(ids)) as advance:
         for span, itself, *parts in zip(found.spans(), selves, *streams, strict=True):
-            hits, raw = index.locate(found.docnos[span]), np.zeros(index.collection.starts[-1])
+            hits, raw = found.documents[span], np.zeros(index.collection.starts[-1])
             raw[hits] = found.scores[span]
             ranked = [
                 (raw, hits),

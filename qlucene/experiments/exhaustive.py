@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy.sparse import csr_array
 
 from qlucene import reference
@@ -45,6 +46,12 @@ def last_stage(model: Model) -> Model:
 def presented(model: Model, scores: Array, weights: Array) -> Array:
     """Scores as a search reports them."""
     return model.presented(scores, weights) if isinstance(model, LanguageModel) else scores
+
+
+def numbers_of(index: Index, docnos: Array) -> Array:
+    """`Index.locate` for a whole run, in which most ids recur."""
+    codes, distinct = pd.factorize(docnos)
+    return index.locate(distinct)[codes]
 
 
 def _postings(index: Index, terms: Array) -> csr_array:

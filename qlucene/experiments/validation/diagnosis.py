@@ -9,17 +9,15 @@ import pandas as pd
 from qlucene import reference
 from qlucene.console import counted, examples
 from qlucene.experiments.exhaustive import presented
+from qlucene.experiments.validation.analyzers import analyzer_signs
 from qlucene.experiments.validation.matching import MISSING, ORDER, SCORES
 from qlucene.experiments.validation.trial import Outcome, Trial
-from qlucene.experiments.validation.variants import (
-    analyzer_signs,
-    likely_faults,
-)
+from qlucene.experiments.validation.variants import likely_faults
 from qlucene.models import Model
 from qlucene.retrieval.evidence import gather
 from qlucene.retrieval.plan import Plan
 
-_EXPORT = "`qlucene export` writes our terms for the other side to use"
+_EXPORT = "give the other side our terms with `qlucene export`"
 
 
 @dataclass(frozen=True)
@@ -67,7 +65,7 @@ def faults(trial: Trial, outcome: Outcome) -> str:
         problems.setdefault(problem, []).append(qid)
     topics = counted(len(outcome.matches), "topic")
     return "".join(
-        f" {what} for {len(ids):,} of {topics}: {examples(ids)}." for what, ids in problems.items()
+        f" {what} for {len(ids):,} of {topics} ({examples(ids)})." for what, ids in problems.items()
     )
 
 
@@ -98,6 +96,5 @@ def likely_cause(trial: Trial, model: Model) -> tuple[str, bool]:
     if slip := next((each for each in likely_faults(model) if trial.fitting(each)), None):
         return f"The run fits {slip.name}.", False
     if signs := analyzer_signs(trial, model):
-        feedback = ", or else the feedback terms" * bool(model.rm3)
-        return f"The analyzer is the likely cause{feedback}: {signs}. To settle it, {_EXPORT}.", True
-    return f"Nothing points to the analyzer; to rule it out, {_EXPORT}.", False
+        return f"The analyzer is the likely cause: {signs}. To settle it, {_EXPORT}.", True
+    return f"The cause is not a known one. To rule out the analyzer, {_EXPORT}.", False

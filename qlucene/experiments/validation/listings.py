@@ -34,6 +34,9 @@ class Listing(NamedTuple):
         return Listing(self.docnos, *(np.log(np.maximum(column, 1e-320)) for column in self[1:]))
 
 
+NO_HITS = Listing(np.empty(0, object), *np.empty((3, 0)))
+
+
 class Run(NamedTuple):
     listings: dict[str, Listing]
     scored: bool
@@ -49,10 +52,12 @@ def read_ranked(path: StrPath, reading: Reading) -> pd.DataFrame:
     if not Path(path).is_file():
         log.warning("%s cannot be read twice, so its rank column is not checked", path)
         return run
+    stated: dict[str, str] = {}
     with one_file(path, reading.encoding) as file:
-        rows = (line.split() for _, line in file.lines())
-        stated = {(row[0], row[2]): row[3] for row in reversed(list(rows)) if len(row) == 6}
-    ranks = pd.Series([stated.get(pair) for pair in zip(run["qid"], run["docno"], strict=True)])
+        for _, line in file.lines():
+            if len(row := line.split()) == 6:
+                stated.setdefault(f"{row[0]} {row[2]}", row[3])
+    ranks = (run["qid"] + " " + run["docno"]).map(stated.get)
     return run.assign(rank=pd.to_numeric(ranks, errors="coerce").fillna(0))
 
 

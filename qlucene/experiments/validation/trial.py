@@ -9,8 +9,9 @@ import numpy as np
 
 from qlucene import reference
 from qlucene.console import progress
+from qlucene.errors import QluceneError
 from qlucene.experiments.agreement import excess
-from qlucene.experiments.exhaustive import Scored, presented, score_collection
+from qlucene.experiments.exhaustive import Scored, numbers_of, presented, score_collection
 from qlucene.experiments.validation.listings import Listing, Run
 from qlucene.experiments.validation.matching import MISSING, SCORES, Expected, Fault, Match, match, misfit
 from qlucene.models import Model
@@ -65,6 +66,8 @@ class Trial:
 
     index: Index
     queries: Queries
+    texts: dict[str, str]
+    """Of those queries that came as text."""
     run: Run
     partial: bool
     options: dict[str, Any]
@@ -77,6 +80,11 @@ class Trial:
     @cached_property
     def depth(self) -> int:
         return max(len(listing.docnos) for listing in self.run.listings.values())
+
+    @cached_property
+    def _documents(self) -> list[Array]:
+        docnos = [self.run.listings[qid].docnos for qid in self.queries]
+        return np.split(numbers_of(self.index, np.concatenate(docnos)), np.cumsum(list(map(len, docnos))))
 
     @cached_property
     def sample(self) -> Queries:
@@ -127,7 +135,7 @@ class Trial:
             for position, (scored,) in enumerate(score_collection(self.index, plan, [variant.departures])):
                 qid, model = self.queries.ids[position], plan.model_for(position)
                 listing, weights = self.run.listings[qid], plan.queries.weights[plan.queries.span(position)]
-                hits = self.index.locate(listing.docnos)
+                hits = self._documents[position]
                 found = match(listing, Expected.of(model, scored.scores[hits], weights), self.run.scored)
                 if not (found.fault or self.partial):
                     shown = scored._replace(scores=presented(model, scored.scores, weights))
@@ -145,7 +153,10 @@ class Trial:
 
     def fitting(self, variant: Variant) -> Outcome | None:
         """The outcome of a variant that accounts for the run. The sample turns most down."""
-        if any(self._refutes(match(*each, self.run.scored).fault) for each in self._sampled(variant)):
+        try:
+            if any(self._refutes(match(*each, self.run.scored).fault) for each in self._sampled(variant)):
+                return None
+        except QluceneError:  # the index cannot serve it, as for Anserini's RM3 without stored text
             return None
         outcome = self.outcome(variant)
         return outcome if self.accounts_for(outcome) else None

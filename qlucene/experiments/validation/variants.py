@@ -1,24 +1,22 @@
 """What a run that is not the model's may be instead."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import fields
+from dataclasses import fields, replace
 from functools import reduce
 from itertools import combinations, product
 from operator import or_
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from scipy.optimize import least_squares
 
 from qlucene.experiments.departures import NAMES, counterpart
 from qlucene.experiments.validation.trial import Trial, Variant
-from qlucene.models import MODELS, AbsoluteDiscount, Dirichlet, LanguageModel, LuceneModel, Model
+from qlucene.models import MODELS, RM3, Dirichlet, LanguageModel, LuceneModel, Model
 from qlucene.models.base import Array
 from qlucene.reference import Departure
 
 REVERSED = "reversed lambda"
-LEAST_TWINS, TWINS_APART = 3, 0.01
 _SAME_SCORES = ("candidates", "score")  # keys that change no document's likelihood
 
 
@@ -76,6 +74,8 @@ def other_values(trial: Trial, variant: Variant) -> Iterator[dict[str, Any]]:
 def likely_faults(model: Model) -> Iterator[Variant]:
     """Usual slips, and the other models. Each name completes "it fits"."""
     yield Variant(model, f"{model} with each distinct query term counted once", counts_terms_once=True)
+    other = replace(model, rm3=None if model.rm3 else RM3())
+    yield Variant(other, f"{other}, with{'out' * bool(model.rm3)} feedback")
     exact, flags = _textbook(model), [Departure.BYTE_LENGTH]
     if isinstance(exact, LanguageModel):
         flags += [Departure.ADD_ONE, Departure.MATCHED_ONLY, Departure.CLAMP]
@@ -86,30 +86,3 @@ def likely_faults(model: Model) -> Iterator[Variant]:
     yield from (
         Variant(kind(), f"another model, {name}") for name, kind in MODELS.items() if name != model.name
     )
-
-
-def analyzer_signs(trial: Trial, model: Model) -> str | None:
-    """Why the other side seems to count other terms than we do, if it does.
-
-    Twins are hits with the same length and the same count of every query term. Any formula, right or
-    wrong, gives them one score.
-    """
-    twins = apart = strays = 0
-    for listing, _, evidence in trial.evidence(Variant(model), 1000):
-        strays += int((~evidence.tf.any(axis=1)).sum())
-        if trial.run.scored:
-            distinct = evidence.distinct * isinstance(model, AbsoluteDiscount)
-            counts = np.column_stack([evidence.tf, evidence.length, distinct, evidence.prior])
-            ranges = pd.DataFrame({"low": listing.low, "high": listing.high})
-            groups = ranges.groupby(np.unique(counts, axis=0, return_inverse=True)[1].ravel())
-            low, high = groups["low"].max(), groups["high"].min()
-            twins += int((groups.size() > 1).sum())
-            apart += int((low > high + 1e-5 * high.abs()).sum())
-    if apart > TWINS_APART * twins:
-        return (
-            f"of {twins:,} sets of hits that have one length and the same counts of the query's terms here, "
-            f"the run scores {apart:,} unequally"
-        )
-    if twins < LEAST_TWINS and strays and getattr(model, "candidates", None) != "all":
-        return f"{strays:,} of the hits sampled hold no term of their query here"
-    return None

@@ -8,7 +8,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from qlucene.console import log
@@ -21,7 +20,7 @@ from qlucene.experiments.validation.diagnosis import (
     faults,
     likely_cause,
 )
-from qlucene.experiments.validation.listings import Listing, Run, listed, read_ranked
+from qlucene.experiments.validation.listings import NO_HITS, Run, listed, read_ranked
 from qlucene.experiments.validation.trial import Outcome, Trial, Variant
 from qlucene.experiments.validation.variants import (
     REVERSED,
@@ -30,7 +29,8 @@ from qlucene.experiments.validation.variants import (
 )
 from qlucene.formats.align import pair_ids
 from qlucene.models import LanguageModel, Model, parse_model
-from qlucene.query import Topics
+from qlucene.models.queries import Queries
+from qlucene.query import Terms, Topics
 from qlucene.retrieval.candidates import topics_of
 from qlucene.retrieval.index import SINGLE, Index
 from qlucene.settings import Reading
@@ -138,21 +138,21 @@ def validate(
     """
     asked = parse_model(model)
     model, partial = last_stage(asked), partial or bool(asked.rerank)
+    topics = {SINGLE: topics} if isinstance(topics, str | Terms) else topics
     if isinstance(run, str | os.PathLike):
         run = read_ranked(run, reading)
     elif callable(run):
-        run = run_of_search(run, {SINGLE: topics} if isinstance(topics, str) else topics)
+        run = run_of_search(run, topics)
     theirs, queries = listed(run), index.prepare(topics)
     qids = list(theirs.listings)
-    given = topics_of(qids, queries)
+    topics_of(qids, queries)  # refuses a run of other topics
+    names = pair_ids(list(queries), qids, "the topics", "the run", complete=False)
     if partial:
-        queries, listings = given, {qid: theirs.listings[qid] for qid in given}
-    else:
-        names = pair_ids(list(queries), qids, "the topics", "the run", complete=False)
-        nothing = Listing(np.empty(0, object), *np.empty((3, 0)))
-        listings = {qid: theirs.listings[names[qid]] if qid in names else nothing for qid in queries}
+        queries = Queries.from_terms({qid: queries[qid] for qid in names})
+    listings = {qid: theirs.listings[names[qid]] if qid in names else NO_HITS for qid in queries}
+    texts = {str(qid): query for qid, query in topics.items() if isinstance(query, str)}
     options = {"remove_query": remove_query, "qrels": qrels}
-    trial = Trial(index, queries, theirs._replace(listings=listings), partial, options)
+    trial = Trial(index, queries, texts, theirs._replace(listings=listings), partial, options)
     outcome = trial.outcome(Variant(model))
     verdict = functools.partial(
         Validation, str(asked), len(qids), len(run), theirs.unit if theirs.scored else None

@@ -7,14 +7,16 @@ path by its spelling, before the catalogue is asked.
 import os
 import re
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from qlucene.storage import StrPath
+if TYPE_CHECKING:
+    from qlucene.storage import StrPath
 
 PREFIX = "pyserini:"
 """Marks a name as Pyserini's, even where a file has that name or its family is not listed here."""
 
 _FAMILIES = (
-    r"(atomic|beir-v|bright-|ciral-v|hc4-v|m-beir-|miracl-v|mrtydi-v|msmarco-(v\d|doc|passage)|neuclir\d\d-"
+    r"(atomic|beir-v|bright-|ciral-v|hc4-|m-beir-|miracl-v|mrtydi-v|msmarco-(v\d|doc|passage)|neuclir\d\d-"
     r"|reteco-v).*|cacm|core1[78]|robust0[45]"
 )
 _INDEXES = re.compile(
@@ -40,7 +42,7 @@ _CACHED = re.compile(r"lucene-(index|inverted)\.(.+)\.[0-9a-f]{32}")
 _LANGUAGE = re.compile(r"(?:(?:mrtydi|miracl|ciral|hc4)-v[\d.]+-|neuclir\d\d-)([a-z]{2})(?!-en)\b|(zh)wiki")
 
 
-def _name(source: StrPath, known: re.Pattern[str]) -> str | None:
+def _name(source: "StrPath", known: re.Pattern[str]) -> str | None:
     if not isinstance(source, str):
         return None
     if source.startswith(PREFIX):
@@ -52,12 +54,12 @@ def _name(source: StrPath, known: re.Pattern[str]) -> str | None:
     )
 
 
-def index_name(source: StrPath) -> str | None:
+def index_name(source: "StrPath") -> str | None:
     """The name that `source` gives to a prebuilt index, or None for a path."""
     return _name(source, _INDEXES)
 
 
-def topics_name(source: StrPath) -> str | None:
+def topics_name(source: "StrPath") -> str | None:
     """The name that `source` gives to Pyserini's topics or qrels, or None for a path."""
     return _name(source, _TOPICS)
 

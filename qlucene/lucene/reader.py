@@ -72,9 +72,8 @@ def text_of_raw(raw: str) -> str:
         return java_class("org.jsoup.Jsoup").parse(raw).text()
     if not isinstance(record, dict):
         return raw
-    keys = (
-        ("contents",) if "contents" in record else ("title", "headings", "text", "passage", "segment", "body")
-    )
+    parts = ["url", "headings"] * ("headings" in record)  # MS MARCO V2, which indexes addresses too
+    keys = ["contents"] if "contents" in record else [*parts, "title", "text", "passage", "segment", "body"]
     return "\n".join(str(record[key]) for key in keys if key in record)
 
 

@@ -83,9 +83,9 @@ def _against_english(terms: list[str], analysis: Analysis) -> list[str]:
 
 def _against_bigrams(terms: list[str]) -> list[str]:
     """Bigrams leave no longer Chinese term, and a character alone only where it has no neighbour."""
-    if all(map(str.isascii, terms)):
-        return terms
     chinese = [term for term in terms if re.match(_HAN, term)]
+    if not chinese:
+        return [] if any(map(_OTHER_LETTER.match, terms)) else terms  # Korean is split into bigrams too
     others = [term for term in chinese if len(term) != 2]
     return others if 2 * len(others) > len(chinese) or any(len(term) > 2 for term in others) else []
 

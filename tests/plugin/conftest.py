@@ -28,7 +28,9 @@ def stock_index(tmp_path_factory):
     def make(documents, flags="", collection="JsonCollection"):
         source, index = tmp_path_factory.mktemp("source"), tmp_path_factory.mktemp("stock")
         records = (
-            {"id": docno, "_id": docno} | each if isinstance(each, dict) else {"id": docno, "contents": each}
+            dict.fromkeys(("id", "_id", "docid"), docno) | each
+            if isinstance(each, dict)
+            else {"id": docno, "contents": each}
             for docno, each in documents.items()
         )
         (source / "documents.jsonl").write_text("".join(json.dumps(record) + "\n" for record in records))

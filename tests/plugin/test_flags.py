@@ -116,3 +116,15 @@ def test_index_refuses_by_name(cli, tmp_path, flag):
     with pytest.raises(QluceneError, match=f"support Pyserini's {flag}: "):
         cli("index", "--input", SAMPLE / "corpus.jsonl", "--index", tmp_path / "i", flag)
     assert not any(tmp_path.iterdir())
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("flag, published", [("--bm25", 0.3648), ("--qld", 0.3629)])
+def test_anserinis_published_rm3_figures(cli, public, collections, tmp_path, flag, published):
+    cacm, run = collections / "cacm", tmp_path / "run.txt"
+    places = ("--index", public("cacm")[0].paths[0], "--topics", cacm / "topics.cacm.txt", "--output", run)
+    cli("search", *places, flag, "--rm3")
+    (row,) = json.loads(
+        cli("eval", "--qrels", cacm / "qrels.cacm.txt", run, "--measure", "AP", "--format", "json")
+    )
+    assert round(row["value"], 4) == published

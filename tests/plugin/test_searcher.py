@@ -42,6 +42,17 @@ def test_hits_and_scores_are_anserinis(stock_sample, topics, setter, values, fee
     assert pairs(ours.search(query)) == pairs(theirs.search(query, 10))
 
 
+def test_feedback_reads_ms_marco_v2_records_as_anserini_does(stock_index, texts, topics):
+    records = {
+        docno: {"url": f"site/{text.split()[-1]}", "title": docno, "headings": "facts", "body": text}
+        for docno, text in texts.items()
+    }
+    ours, theirs = both(stock_index(records, "-storeRaw", "MsMarcoV2DocCollection"))
+    ours.set_rm3()
+    theirs.set_rm3("MsMarcoV2DocCollection")
+    assert all(pairs(ours.search(query)) == pairs(theirs.search(query, 10)) for query in topics.values())
+
+
 def test_runs_of_near_ties_are_scored_as_anserini_scores_them(stock_index):
     draw = random.Random(0)
     path = stock_index(

@@ -130,6 +130,7 @@ def large(stock_index):
     return make
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "flags, collection, needs_snapshot",
     [

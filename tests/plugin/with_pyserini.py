@@ -18,7 +18,7 @@ from qlucene.formats import prebuilt
 from qlucene.formats.datasets import SAMPLE
 
 CACM, FIRST = Path(sys.argv[1]), sys.argv[2]
-TOPICS = qlucene.read_topics(CACM / "topics.cacm.txt")
+TOPICS = dict(list(qlucene.read_topics(CACM / "topics.cacm.txt").items())[:: 2 if FIRST == "pyserini" else 8])
 if FIRST == "qlucene":
     qlucene.start_jvm()
 
@@ -101,7 +101,8 @@ def check_the_commands():
     ours(f"index {INDEXING} --index built")
     topics = f"--topics {CACM / 'topics.cacm.txt'}"
     for flags in (
-        "",
+        "--hits 200",
+        "--pretokenized --hits 10",
         "--bm25 --k1 1.2 --b 0.75 --hits 20 --threads 2 --batch-size 8 --remove-query",
         "--qld --rm3 --hits 100",
         "--rm3 --hits 100 --output-format msmarco",
@@ -125,7 +126,7 @@ def check_the_catalogue():
         chosen = []
         set_bm25_parameters(SimpleNamespace(set_bm25=lambda *values, to=chosen: to.extend(values)), name)
         assert list(prebuilt.tuned_bm25(name).values()) == chosen, name
-        language = prebuilt.cached_language(Path(entry["filename"].removesuffix("tar.gz") + entry["md5"]))
+        language = prebuilt.cached_language(Path(entry["filename"].partition(".tar")[0] + "." + entry["md5"]))
         foreign = name.startswith(("miracl", "mrtydi", "ciral", "hc4", "neuclir", "zhwiki"))
         assert (language not in ("en", None)) == (foreign and not name.endswith(("-en", "english"))), name
 

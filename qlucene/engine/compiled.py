@@ -5,14 +5,38 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numba
 import numpy as np
+import xxhash
+from numba.core import event
 
-from qlucene.models.base import Array
+from qlucene.console import log
+from qlucene.models import base
+from qlucene.models.base import Array, Curve
 
 inlined = numba.njit(inline="always", error_model="numpy")
+
+# Numba checks only a cached function's own file for changes, but kernels take in code from others.
+_SOURCES = [*sorted(Path(__file__).parent.glob("*.py")), Path(base.__file__)]
+_EDITION = xxhash.xxh32_hexdigest(b"".join(source.read_bytes() for source in _SOURCES))
+
+
+class _Announcer(event.Listener):
+    said = False
+
+    def on_start(self, started: Any) -> None:
+        if not self.said and started.data["dispatcher"].py_func.__name__ == "fill_levels":
+            self.said = True
+            log.info("compiling the search kernel, which is done once and takes some seconds")
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _Announcer())
 
 
 def _off_main_thread(compile: Callable[[Any], Any], signature: Any) -> Any:
@@ -27,6 +51,7 @@ def _off_main_thread(compile: Callable[[Any], Any], signature: Any) -> Any:
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Numba caches beside the source or, in a read-only install, in the user's cache folder."""
+    function.__qualname__ += f"_{_EDITION}"  # which names the cache file
     compiled = numba.njit(nogil=True, error_model="numpy")(function)
     with suppress(RuntimeError):  # neither is writable, so every process compiles
         compiled.enable_caching()
@@ -58,6 +83,7 @@ class Formula(NamedTuple):
     prior: Array  # by document; empty without a prior
     tile_bias: Array  # the largest in each tile of documents
     tile_prior: Array
+    tile_flat: Array  # whether all of a tile has one bias, and no prior
     bias_range: tuple[float, float]
     prior_range: tuple[float, float]  # of the finite ones
     first_document: int  # those before it have no tokens
@@ -73,10 +99,12 @@ class Levels(NamedTuple):
     """
 
     top: Array  # by term: its largest gain
+    deep: Array  # by term: the 255ths that its 10th, 100th and 1000th largest gains are sure to have
     row: Array  # by term: where its rows start, or -1
     sparse: Array
     dense: Array
     dense_tf: Array
+    dense_top: Array  # the largest level in each tile of `dense`
 
 
 class QueryTerms(NamedTuple):
@@ -87,8 +115,46 @@ class QueryTerms(NamedTuple):
     factors: Array
 
 
+@kernel
+def first_at_least(values: Array, position: int, stop: int, wanted: int) -> int:
+    """Gallops through ascending values to the first that is `wanted` or more, or else to `stop`."""
+    step = 1
+    while position + step <= stop and values[position + step - 1] < wanted:
+        position, step = position + step, 2 * step
+    while step > 1:
+        step >>= 1
+        if position + step <= stop and values[position + step - 1] < wanted:
+            position += step
+    return position
+
+
 @inlined
 def tf_at(postings: Postings, position: int) -> int:
     full = (1 << postings.bits) - 1
-    tf = postings.packed[position] & full
-    return tf if tf < full else postings.large_tf[np.searchsorted(postings.large_at, position)]
+    tf = postings.packed[np.uint64(position)] & full
+    if tf < full:
+        return tf
+    return postings.large_tf[first_at_least(postings.large_at, np.int64(0), len(postings.large_at), position)]
+
+
+@inlined
+def gain(curve: int, f: float, c: float, s: float) -> float:
+    """See `models.base.Curve`."""
+    if curve == Curve.LOG.value:
+        return np.log(1 + f * c * s)
+    if curve == Curve.SATURATING.value:
+        return f / max(f + c, 1e-300)  # 0 where the term is missing, even if k1 is 0
+    return f
+
+
+@kernel
+def stable_order(values: Array) -> Array:
+    """An insertion sort of a query's terms: quick for the usual few, and quick to compile."""
+    order = np.empty(len(values), np.int64)
+    for item, value in enumerate(values):
+        place = item
+        while place and values[order[place - 1]] > value:
+            order[place] = order[place - 1]
+            place -= 1
+        order[place] = item
+    return order

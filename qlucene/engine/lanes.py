@@ -1,36 +1,21 @@
-"""Sixty-four 16-bit counters as one Numba value, which LLVM keeps in the machine's vector registers.
+"""Operations on 64 neighbouring 16-bit counters at once.
 
-The operations are plain LLVM vector instructions, so they compile for any processor. Numba's cache
-notices edits only to the file of the cached function: after changing this one, touch `kernel.py`.
+They are plain LLVM vector instructions, so they compile for any processor.
 """
 
 from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic, models, register_model
+from numba.extending import intrinsic
 
 LANES = 64
 _BYTES, _WORDS, _WIDE = (ir.VectorType(ir.IntType(bits), LANES) for bits in (8, 16, 32))
 
 
-class _LanesType(types.Type):
-    pass
-
-
-@register_model(_LanesType)
-class _LanesModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, lanes_type: Any) -> None:
-        super().__init__(manager, lanes_type, _WORDS)
-
-
-_lanes = _LanesType("Lanes")
-
-
-def _address(context: Any, builder: Any, signature: Any, values: Any, vector: Any) -> Any:
-    """Of the lanes that start at `values[1]` in the array `values[0]`."""
-    data = context.make_array(signature.args[0])(context, builder, values[0]).data
-    return builder.bitcast(builder.gep(data, [values[1]]), vector.as_pointer())
+def _address(context: Any, builder: Any, kind: Any, array: Any, start: Any, vector: Any) -> Any:
+    data = context.make_array(kind)(context, builder, array).data
+    return builder.bitcast(builder.gep(data, [start]), vector.as_pointer())
 
 
 def _everywhere(builder: Any, word: Any) -> Any:
@@ -39,58 +24,87 @@ def _everywhere(builder: Any, word: Any) -> Any:
 
 
 @intrinsic
-def take(typing: Any, counters: Any, start: Any) -> Any:
-    """take(uint16 array, start): the lanes there, which are left at zero."""
-
-    def code(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        address = _address(context, builder, signature, values, _WORDS)
-        lanes = builder.load(address, align=2)
-        builder.store(ir.Constant(_WORDS, None), address, align=2)
-        return lanes
-
-    return _lanes(counters, types.int64), code
-
-
-@intrinsic
-def put(typing: Any, counters: Any, start: Any, lanes: Any) -> Any:
-    """put(uint16 array, start, lanes)"""
+def add_levels(typing: Any, counters: Any, start: Any, levels: Any, first: Any, factor: Any) -> Any:
+    """counters[start + i] += levels[first + i] * factor // 256, where `levels` are bytes."""
 
     def code(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        builder.store(values[2], _address(context, builder, signature, values, _WORDS), align=2)
+        target = _address(context, builder, counters, *values[:2], _WORDS)
+        level = builder.load(_address(context, builder, levels, *values[2:4], _BYTES), align=1)
+        level, eight = builder.zext(level, _WORDS), ir.Constant(_WORDS, 8)
+        by = _everywhere(builder, values[4])  # taken a byte at a time, so that products fit 16 bits
+        whole, fraction = builder.lshr(by, eight), builder.and_(by, ir.Constant(_WORDS, 255))
+        scaled = builder.add(builder.mul(level, whole), builder.lshr(builder.mul(level, fraction), eight))
+        builder.store(builder.add(builder.load(target, align=2), scaled), target, align=2)
 
-    return types.void(counters, types.int64, _lanes), code
+    return types.void(counters, types.int64, levels, types.int64, types.uint16), code
 
 
 @intrinsic
-def add_levels(typing: Any, levels: Any, start: Any, factor: Any, lanes: Any) -> Any:
-    """add_levels(uint8 array, start, factor, lanes): lanes + level * factor // 256 + (level > 0)."""
+def set_to_zero(typing: Any, counters: Any, start: Any) -> Any:
+    """counters[start + i] = 0"""
 
-    def code(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        level = builder.zext(
-            builder.load(_address(context, builder, signature, values, _BYTES), align=1), _WORDS
+    def code(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        builder.store(
+            ir.Constant(_WORDS, None), _address(context, builder, counters, *values, _WORDS), align=2
         )
-        high = builder.zext(builder.shl(level, ir.Constant(_WORDS, 8)), _WIDE)
-        product = builder.mul(high, builder.zext(_everywhere(builder, values[2]), _WIDE))
-        scaled = builder.trunc(builder.lshr(product, ir.Constant(_WIDE, 16)), _WORDS)
-        one = ir.Constant(_WORDS, 1)
-        present = builder.select(builder.icmp_unsigned("<", level, one), level, one)
-        return builder.add(values[3], builder.add(scaled, present))
 
-    return _lanes(levels, types.int64, types.uint16, _lanes), code
+    return types.void(counters, types.int64), code
 
 
 @intrinsic
-def at_least(typing: Any, lanes: Any, least: Any) -> Any:
-    """at_least(lanes, least): a bit for each lane that is `least` or more."""
+def at_least(typing: Any, array: Any, start: Any, least: Any) -> Any:
+    """Bit i is whether array[start + i] >= least, for an array of 8 or 16 bits."""
 
     def code(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        reached = builder.icmp_unsigned(">=", values[0], _everywhere(builder, values[1]))
+        vector = _BYTES if array.dtype == types.uint8 else _WORDS
+        lanes = builder.load(_address(context, builder, array, *values[:2], vector), align=1)
+        reached = builder.icmp_unsigned(">=", builder.zext(lanes, _WORDS), _everywhere(builder, values[2]))
         return builder.bitcast(reached, ir.IntType(LANES))
 
-    return types.int64(_lanes, types.uint16), code
+    return types.int64(array, types.int64, types.uint16), code
+
+
+@intrinsic
+def any_at_least(typing: Any, counters: Any, start: Any, least: Any) -> Any:
+    """Whether `at_least` would set a bit, in fewer instructions."""
+
+    def code(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        lanes = builder.load(_address(context, builder, counters, *values[:2], _WORDS), align=2)
+        quarter = ir.VectorType(ir.IntType(32), LANES // 4)
+
+        def part(vector: Any, number: int) -> Any:
+            picked = list(range(number * quarter.count, (number + 1) * quarter.count))
+            return builder.shuffle_vector(vector, vector, ir.Constant(quarter, picked))
+
+        most = part(lanes, 0)
+        for other in (part(lanes, number) for number in (1, 2, 3)):
+            most = builder.select(builder.icmp_unsigned(">", other, most), other, most)
+        reached = builder.icmp_unsigned(">=", most, part(_everywhere(builder, values[2]), 0))
+        return builder.icmp_unsigned("!=", builder.bitcast(reached, ir.IntType(16)), ir.IntType(16)(0))
+
+    return types.boolean(counters, types.int64, types.uint16), code
+
+
+@intrinsic
+def prefetch(typing: Any, array: Any, position: Any) -> Any:
+    """Ask for a cache line. A position past the array's end is harmless."""
+
+    def code(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        address, number = _address(context, builder, array, *values, ir.IntType(8)), ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [address.type, number, number, number])
+        hint = builder.module.declare_intrinsic("llvm.prefetch.p0", fnty=kind)
+        builder.call(hint, [address, number(0), number(3), number(1)])
+
+    return types.void(array, types.int64), code
 
 
 @intrinsic
 def count_bits(typing: Any, word: Any) -> Any:
-    """count_bits(int64)"""
     return types.int64(types.int64), lambda context, builder, signature, values: builder.ctpop(values[0])
+
+
+@intrinsic
+def lowest_bit(typing: Any, word: Any) -> Any:
+    """The position of the lowest bit that is set."""
+    zero_is_undefined = ir.IntType(1)(1)
+    return types.int64(types.int64), lambda _, builder, __, values: builder.cttz(values[0], zero_is_undefined)

@@ -5,7 +5,8 @@ import threading
 import numpy as np
 
 from qlucene.engine.compiled import Formula, Levels, QueryTerms
-from qlucene.engine.kernel import TILE, fill_levels, top_k
+from qlucene.engine.kernel import top_k
+from qlucene.engine.shortlist import TILE, fill_levels
 from qlucene.engine.snapshot import Snapshot
 from qlucene.models import ExactModel, Statistics
 from qlucene.models.base import Array
@@ -26,7 +27,10 @@ def _formula(snapshot: Snapshot, model: ExactModel, mean_length: float, prior: A
     tiles = np.arange(0, len(snapshot), TILE)
     # Shapes ascend with the documents, so a tile's lie from its first one to the next tile's first one.
     first_shapes = snapshot.shape_of[tiles].astype(np.int64)
-    tile_bias = np.maximum(np.maximum.reduceat(bias, first_shapes), bias[np.append(first_shapes[1:], -1)])
+    edges = bias[np.append(first_shapes[1:], -1)]
+    tile_bias, tile_least = (
+        pick(pick.reduceat(bias, first_shapes), edges) for pick in (np.maximum, np.minimum)
+    )
     return Formula(
         curve=model.curve.value,
         counted=model.counted(np.arange(snapshot.shape_length[-1] + 1)),
@@ -36,6 +40,7 @@ def _formula(snapshot: Snapshot, model: ExactModel, mean_length: float, prior: A
         prior=prior,
         tile_bias=tile_bias,
         tile_prior=np.maximum.reduceat(prior, tiles) if len(prior) else np.zeros(len(tiles)),
+        tile_flat=(tile_bias == tile_least) & (not len(prior)),
         bias_range=_finite_range(bias),
         prior_range=_finite_range(prior),
         first_document=snapshot.empty,
@@ -66,9 +71,11 @@ class Ranker:
         # The system gives these arrays memory only where they are written.
         self._levels = Levels(
             top=np.zeros(terms),
+            deep=np.empty((terms, 3), np.uint8),
             row=np.empty(0 if model.needs_every_term else terms, np.int64),
             sparse=np.empty(postings, np.uint16),
             dense=np.zeros(rows * self._row_size, np.uint8),
+            dense_top=np.zeros(rows * self._row_size // TILE, np.uint8),
             dense_tf=np.zeros(rows * self._row_size, np.uint8),
         )
 

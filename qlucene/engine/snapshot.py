@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from qlucene.engine.build import offsets, pieces, tf_bits
-from qlucene.engine.compiled import Postings, kernel, tf_at
+from qlucene.engine.compiled import Postings, first_at_least, kernel, tf_at
 from qlucene.engine.store import StoreWriter
 from qlucene.engine.strings import Strings
 from qlucene.models.base import Array
@@ -23,18 +23,13 @@ def _transpose(postings: Postings, cursors: Array) -> Array:
 
 
 @kernel
-def _counts(postings: Postings, documents: Array, terms: Array) -> Array:
-    packed, bits = postings.packed, postings.bits
-    tf, order = np.zeros((len(terms), len(documents))), np.argsort(documents)
-    for row in np.flatnonzero(terms >= 0):
-        position, stop = postings.starts[terms[row]], postings.starts[terms[row] + 1]
+def _counts(postings: Postings, documents: Array, order: Array, terms: Array) -> Array:
+    tf = np.zeros((len(terms), len(documents)))
+    for row, term in enumerate(terms):
+        position, stop = (postings.starts[term], postings.starts[term + 1]) if term >= 0 else (0, 0)
         for column in order:
-            wanted, step = documents[column] << bits, 1
-            if position < stop and packed[position] < wanted:  # gallop, then search the last stride
-                while position + step < stop and packed[position + step] < wanted:
-                    position, step = position + step, 2 * step
-                position += np.searchsorted(packed[position : min(position + step, stop)], wanted)
-            if position < stop and packed[position] >> bits == documents[column]:
+            position = first_at_least(postings.packed, position, stop, documents[column] << postings.bits)
+            if position < stop and postings.packed[position] >> postings.bits == documents[column]:
                 tf[row, column] = tf_at(postings, position)
     return tf
 
@@ -72,7 +67,9 @@ class Snapshot:
 
     def counts(self, documents: Array, terms: Array) -> Array:
         """tf, documents by terms. A term of -1 is in no document."""
-        return _counts(self.postings, documents.astype(np.int64), terms.astype(np.int64)).T
+        return _counts(
+            self.postings, documents.astype(np.int64), np.argsort(documents), terms.astype(np.int64)
+        ).T
 
     @cached_property
     def _forward_starts(self) -> Array:

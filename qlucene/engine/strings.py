@@ -39,7 +39,10 @@ def _find(text: Array, starts: Array, wanted: Array, count: int) -> Array:
 @kernel
 def _gather(text: Array, starts: Array, numbers: Array) -> Array:
     """The numbered strings, each followed by _END."""
-    out, size = np.empty((starts[numbers + 1] - starts[numbers] + 1).sum(), np.uint8), 0
+    size = 0
+    for number in numbers:
+        size += starts[number + 1] - starts[number] + 1
+    out, size = np.empty(size, np.uint8), 0
     for number in numbers:
         for position in range(starts[number], starts[number + 1]):
             out[size] = text[position]

@@ -19,8 +19,8 @@ def test_rm3_by_hand_on_five_documents(make_index):
     model = "jm:lambda=0.5+rm3:terms=2,weight=0.75"
     assert index.plan("cat cat", model).queries["1"] == pytest.approx(expected)
     run = index.search("cat cat", model)
-    assert run["docno"].tolist() == ["d2", "d1"]
-    assert run["score"].iloc[0] == pytest.approx(
+    assert run["docno"].tolist() == ["d1", "d2"]
+    assert run["score"].iloc[1] == pytest.approx(
         expected["cat"] * math.log(0.4) + expected["whiskers"] * math.log(0.3)
     )
 

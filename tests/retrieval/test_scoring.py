@@ -172,7 +172,8 @@ def test_reranking_refuses_runs_that_do_not_fit(english):
     with pytest.raises(QluceneError, match="twice"):
         english.rerank("twins", run)
     with pytest.raises(QluceneError, match="topics lack: '1'"):
-        english.rerank({"2": "twins"}, run)
+        english.rerank({"2": "twins"}, run[:1])
+    assert english.rerank({"001": "twins"}, run[:1])["qid"].tolist() == ["1"]
 
 
 def test_priors_from_a_file(textbook, tmp_path):

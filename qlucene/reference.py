@@ -4,7 +4,7 @@ Everything else is checked against this module, so it shares no scoring code wit
 It is also Lucene's arithmetic, as a list of departures that can be switched on one by one.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Flag, auto
 
 import numpy as np
@@ -34,7 +34,7 @@ class Departure(Flag):
 
     NONE = 0
     FLOAT32 = auto()
-    """The score is a float32."""
+    """The score is a float32, and so is lambda."""
     NO_CONSTANT = auto()
     """What is the same for all documents is left out: a term of the likelihood, or BM25's k1 + 1."""
     ADD_ONE = auto()
@@ -103,6 +103,8 @@ def contributions(model: models.Model, evidence: Evidence, departures: Departure
     """
     on = departures_of(model) if departures is None else departures
     model = model.exact() if isinstance(model, models.LuceneModel) else model
+    if Departure.FLOAT32 in on and isinstance(model, models.JelinekMercer) and model.lambda_ > 0.5:
+        model = replace(model, lambda_=float(np.float32(model.lambda_)))  # its rounding shows in 1 - lambda
     tf, df, n = evidence.tf, evidence.statistics.df, evidence.statistics.documents
     length = evidence.stored_length if Departure.BYTE_LENGTH in on else evidence.length
     dl = np.maximum(length, 1)[:, None]  # `score` puts an empty document last

@@ -63,7 +63,7 @@ class Side:
         if self.differences is None or self.winner is None:
             return []
         sign = 1 if self.winner == next(iter(self.scores)) else -1
-        favour = (sign * self.differences).sort_values(ascending=False, kind="stable")
+        favour = (sign * self.differences).dropna().sort_values(ascending=False, kind="stable")
         if np.isinf(favour.iloc[0]):
             return list(favour.index[np.isposinf(favour)])
         enough = favour.cumsum() + favour.clip(upper=0).sum() > GRID
@@ -139,7 +139,7 @@ def _side(index: Index, plan: Plan, docnos: Sequence[str]) -> Side:
     differences = log_ratio = None
     if len(docnos) == 2:
         first, second = rows["contribution"].to_numpy().reshape(2, -1)
-        differences = pd.Series(first - second, rows["term"][: len(first)]).fillna(0)
+        differences = pd.Series(first - second, rows["term"][: len(first)])
         differences = differences.sort_values(key=np.abs, ascending=False, kind="stable")
         if isinstance(model, LanguageModel):
             log_ratio = float(np.subtract(*(each.sum(axis=1) + empty)))

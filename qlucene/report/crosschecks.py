@@ -7,6 +7,7 @@ import pandas as pd
 from qlucene.console import counted
 from qlucene.experiments.crosschecking import Crosscheck
 from qlucene.experiments.departures import ALL, Departures
+from qlucene.experiments.scores import JUDGED_FEEDBACK, uses_judgments
 from qlucene.experiments.significance import TESTS
 from qlucene.experiments.validation.verdicts import CounterExample, Validation
 from qlucene.report.tables import RECORD_FORMATS, Cell, Table
@@ -66,8 +67,9 @@ def _effects_table(ladder: Departures, effects: pd.DataFrame) -> Table:
         f"+/-: a significant change ({TESTS[ladder.testing.test]}, Holm-corrected, p below "
         f"{ladder.testing.alpha:g}). W/T/L: topics won, tied and lost."
     )
+    flags = [JUDGED_FEEDBACK] * uses_judgments(ladder.lucene)
     topics = counted(int(effects[["wins", "ties", "losses"]].iloc[0].sum()), "judged topic")
-    return Table(pd.DataFrame(rows), f"Effectiveness on {topics}", [legend])
+    return Table(pd.DataFrame(rows), f"Effectiveness on {topics}", [legend, *flags])
 
 
 def departure_tables(ladder: Departures) -> list[Table]:
@@ -102,7 +104,9 @@ def _example_table(example: CounterExample) -> Table:
     held = [
         f"{row.docno} holds {row.terms or 'no term of the query'}." for row in example.documents.itertuples()
     ]
-    title = f"The smallest counter-example ({example.problem}), in topic {example.qid}: {query}"
+    title = (
+        f"The smallest counter-example ({example.problem}), in topic {example.qid}: {query or '(no terms)'}"
+    )
     return Table(frame.drop(columns="terms"), title, held)
 
 

@@ -39,7 +39,7 @@ def _document_notes(exact: pd.DataFrame, lucene: pd.DataFrame) -> list[str]:
         )
     if floored := terms(exact, FLOORED):
         notes.append(f"In no document, so oov=floor makes p = 1/(2T): {_named(floored)}.")
-    if not exact["tf"].sum():
+    if not (exact["tf"].sum() or lacking):
         notes.append("The document matches no term, so a search returns it only with --candidates all.")
     return notes
 

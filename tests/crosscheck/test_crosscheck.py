@@ -24,6 +24,13 @@ def test_every_model_agrees_with_the_reference(index, sharded, with_deletions, t
         assert agreement.scores == len(each.search(asked, model, 25))
 
 
+@pytest.mark.parametrize(
+    "model", ["qljm:lambda=0.9999", "qljm:lambda=1", "qld:mu=0.001", "bm25:k1=0", "bm25:k1=1e6"]
+)
+def test_lucene_agrees_at_the_ends_of_its_parameters(index, topics, model):
+    assert qlucene.crosscheck(index, topics, model, departures=False).ok
+
+
 def test_scores_from_postings_are_the_plain_references(sharded, corpus, topics, model, monkeypatch):
     monkeypatch.setattr(exhaustive, "BATCH_CELLS", 2000)
     plan, docnos = sharded.plan(topics, model), list(corpus)

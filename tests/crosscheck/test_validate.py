@@ -217,6 +217,11 @@ def test_a_partial_run_passes_only_when_declared(index, topics):
     assert qlucene.validate(index, topics, "bm25+rerank:dirichlet", reranked).ok
 
 
+def test_a_run_of_the_whole_collection_is_equal_and_says_so(check):
+    found = check(dirichlet(), match=lambda counts: True, hits=300)
+    assert found.verdict == "equal" and "--candidates all" in found.reason
+
+
 def test_a_removed_query_passes_only_when_declared(index, topics):
     run = index.search(topics, "jm", 10, remove_query=True)
     assert "--remove-query" in qlucene.validate(index, topics, "jm", run).reason

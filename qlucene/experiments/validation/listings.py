@@ -111,7 +111,9 @@ def listed(run: pd.DataFrame) -> Run:
     if run.empty:
         raise QluceneError("the run has no hits, so there is nothing to check")
     scored = "score" in run and run.attrs.get("decimals", 0) is not None
-    scores = run["score"].to_numpy(float) if scored else np.full(len(run), np.nan)
+    scores = (
+        pd.to_numeric(run["score"], errors="coerce").to_numpy(float) if scored else np.full(len(run), np.nan)
+    )
     scores = np.where(scores < _LOWEST, -np.inf, scores)
     topics, qids = pd.factorize(run["qid"].astype(str))
     low, high, finite = scores.copy(), scores.copy(), np.isfinite(scores)

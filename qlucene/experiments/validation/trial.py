@@ -1,8 +1,9 @@
 """Tries a model on the other side's run: quickly on a sample of its hits, or on all of them."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import count, repeat
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,8 +15,9 @@ from qlucene.experiments.agreement import excess
 from qlucene.experiments.exhaustive import Scored, numbers_of, presented, score_collection
 from qlucene.experiments.validation.listings import Listing, Run
 from qlucene.experiments.validation.matching import MISSING, SCORES, Expected, Fault, Match, match, misfit
-from qlucene.models import Model
+from qlucene.models import LuceneModel, Model
 from qlucene.models.base import Array
+from qlucene.models.parameters import AUTO
 from qlucene.models.queries import Queries
 from qlucene.reference import Departure, Evidence
 from qlucene.retrieval.evidence import gather
@@ -43,6 +45,8 @@ class Outcome:
     matches: dict[str, Match]
     scored: bool
     unit: float
+    strays: int
+    """Hits that are no candidates of the model's."""
 
     @cached_property
     def faults(self) -> dict[str, Fault]:
@@ -71,6 +75,7 @@ class Trial:
     run: Run
     partial: bool
     options: dict[str, Any]
+    _gathered: dict[object, list[Evidence]] = field(default_factory=dict)
 
     def plan(self, variant: Variant, queries: Queries) -> Plan:
         if variant.counts_terms_once:
@@ -94,11 +99,23 @@ class Trial:
         return Queries.from_terms({qid: self.queries[qid] for qid in ids[:: max(len(ids) // wanted, 1)]})
 
     def evidence(self, variant: Variant, depth: int) -> Iterator[tuple[Listing, Model, Evidence]]:
-        """On the first hits of the sample."""
-        plan = self.plan(variant, self.sample)
+        """On the first hits of the sample. Without feedback or estimates, it is the same for any numbers."""
+        model, values = variant.model, variant.model.parameters()
         listings = [self.run.listings[qid].head(depth) for qid in self.sample]
-        for position, evidence in enumerate(gather(self.index, plan, [each.docnos for each in listings])):
-            yield listings[position], plan.model_for(position), evidence
+        key = (
+            isinstance(model, LuceneModel),
+            values.get("oov"),
+            values.get("prior"),
+            variant.counts_terms_once,
+            depth,
+        )
+        if model.rm3 or AUTO in values.values() or key not in self._gathered:
+            plan = self.plan(variant, self.sample)
+            found = list(gather(self.index, plan, [each.docnos for each in listings]))
+            if not model.rm3:
+                self._gathered[key] = found
+            return zip(listings, map(plan.model_for, count()), found, strict=False)
+        return zip(listings, repeat(model), self._gathered[key], strict=False)
 
     def _sampled(self, variant: Variant) -> Iterator[tuple[Listing, Expected]]:
         for listing, model, evidence in self.evidence(variant, SAMPLE_DEPTH):
@@ -130,7 +147,7 @@ class Trial:
 
     def outcome(self, variant: Variant) -> Outcome:
         """Every hit against the variant's scores for the whole collection."""
-        plan, matches = self.plan(variant, self.queries), {}
+        plan, matches, strays = self.plan(variant, self.queries), {}, 0
         with progress(f"Checking the run against {variant.model.name}", len(self.queries)) as advance:
             for position, (scored,) in enumerate(score_collection(self.index, plan, [variant.departures])):
                 qid, model = self.queries.ids[position], plan.model_for(position)
@@ -141,8 +158,9 @@ class Trial:
                     shown = scored._replace(scores=presented(model, scored.scores, weights))
                     found = found._replace(fault=self._missing(qid, hits, shown, found.slack))
                 matches[qid] = found
+                strays += int((~np.isin(hits, scored.candidates)).sum())
                 advance(1)
-        return Outcome(plan, matches, self.run.scored, self.run.unit)
+        return Outcome(plan, matches, self.run.scored, self.run.unit, strays)
 
     def _refutes(self, fault: Fault | None) -> bool:
         return fault is not None and (fault.kind == SCORES or not self.run.scored)

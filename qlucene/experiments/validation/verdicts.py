@@ -104,9 +104,12 @@ def _judged(trial: Trial, model: Model, outcome: Outcome, verdict: Callable[...,
         if outcome.faults:
             reason = f"The scores fit the model.{faults(trial, outcome)}"
             return verdict(DIFFERENT, reason, counter_example=counter_example(trial, outcome))
+        more = " The run also ranks documents that a search returns only with --candidates all, if at all."
         if outcome.equal:
-            return verdict(EQUAL, "Every score is the model's, within rounding.")
-        return verdict(EQUIVALENT, equivalence(outcome))
+            return verdict(
+                EQUAL, "Every score is the model's, within rounding." + more * bool(outcome.strays)
+            )
+        return verdict(EQUIVALENT, equivalence(outcome) + more * bool(outcome.strays))
     for other, values in _alternatives(trial, model):
         if found := trial.fitting(other):
             named = f"{other.name} variant ({other.model})" if other.name else other.model

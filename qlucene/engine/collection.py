@@ -32,7 +32,7 @@ class Collection:
     def statistics(self, terms: Sequence[str] | Array) -> Statistics:
         cf, df = np.zeros((2, len(terms)), np.int64)
         for snapshot in self.snapshots:
-            numbers = snapshot.terms.find(terms)
+            numbers = snapshot.term_numbers(terms)
             held = numbers >= 0
             cf[held] += snapshot.cf[numbers[held]]
             df[held] += snapshot.df(numbers[held])
@@ -58,10 +58,10 @@ class Collection:
             which = np.flatnonzero(shards == shard)
             yield shard, which, documents[which] - self.starts[shard]
 
-    def docnos(self, documents: Array) -> Array:
+    def docnos(self, documents: Array, out: Array | None = None) -> Array:
         if len(self.snapshots) == 1:
-            return self.snapshots[0].docnos(documents)
-        docnos = np.empty(len(documents), object)
+            return self.snapshots[0].docnos(documents, out)
+        docnos = np.empty(len(documents), object) if out is None else out
         for shard, which, local in self.by_shard(documents):
             docnos[which] = self.snapshots[shard].docnos(local)
         return docnos
@@ -79,7 +79,7 @@ class Collection:
         """tf, documents by terms."""
         tf = np.empty((len(documents), len(terms)))
         for shard, which, local in self.by_shard(documents):
-            tf[which] = self.snapshots[shard].counts(local, self.snapshots[shard].terms.find(terms))
+            tf[which] = self.snapshots[shard].counts(local, self.snapshots[shard].term_numbers(terms))
         return tf
 
     def repeated_id(self) -> str | None:

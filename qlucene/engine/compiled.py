@@ -115,7 +115,7 @@ class QueryTerms(NamedTuple):
     factors: Array
 
 
-@kernel
+@inlined
 def first_at_least(values: Array, position: int, stop: int, wanted: int) -> int:
     """Gallops through ascending values to the first that is `wanted` or more, or else to `stop`."""
     step = 1

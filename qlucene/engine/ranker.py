@@ -1,6 +1,8 @@
 """One exact model on one snapshot: its tables, and the call into the kernel."""
 
 import threading
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,6 +16,18 @@ from qlucene.models.queries import Queries
 
 DENSE_SHARE = 32  # a term in more than one of this many documents gets rows of its own
 DENSE_BYTES = 2 << 30  # the most that those rows take
+
+
+class Top(NamedTuple):
+    """Each query's number of hits, then all their documents and scores."""
+
+    counts: Array
+    documents: Array
+    scores: Array
+
+    @classmethod
+    def joined(cls, parts: Sequence["Top"]) -> "Top":
+        return parts[0] if len(parts) == 1 else cls(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 def _finite_range(values: Array) -> tuple[float, float]:
@@ -93,12 +107,9 @@ class Ranker:
             self._levels.row[numbers[dense]], self._free_rows = np.split(self._free_rows, [len(dense)])
             fill_levels(self._snapshot.postings, self._formula, self._levels, numbers, factors)
 
-    def top(self, queries: Queries, statistics: Statistics, hits: int) -> tuple[Array, Array, Array]:
-        """Each query's number of hits, then all their documents and scores.
-
-        `statistics` are of the queries' vocabulary, and every term in a query counts.
-        """
-        numbers = self._snapshot.terms.find(queries.vocabulary)
+    def top(self, queries: Queries, statistics: Statistics, hits: int) -> Top:
+        """`statistics` are of the queries' vocabulary, and every term in a query counts."""
+        numbers = self._snapshot.term_numbers(queries.vocabulary)
         with np.errstate(divide="ignore"):  # for terms of the vocabulary that no query has kept
             scale, factors, constant = self._model.term_factors(statistics)
         lengths, constants = (
@@ -112,15 +123,7 @@ class Ranker:
             self._fill(numbers[numbers >= 0], factors[numbers >= 0])
         held = queries.where(~absent)
         batch = QueryTerms(numbers[held.terms], held.weights * scale[held.terms], factors[held.terms])
-        shard = self._snapshot
-        return top_k(
-            shard.postings,
-            self._formula,
-            self._levels,
-            shard.id_rank,
-            batch,
-            held.starts,
-            lengths,
-            constants,
-            min(hits, len(shard)),
+        tables = (self._snapshot.postings, self._formula, self._levels, self._snapshot.id_rank)
+        return Top(
+            *top_k(*tables, batch, held.starts, lengths, constants, int(min(hits, len(self._snapshot))))
         )

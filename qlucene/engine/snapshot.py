@@ -1,7 +1,8 @@
 """One index as memory-mapped arrays, with exact lengths and without its deleted documents."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import filterfalse
 
 import numpy as np
 
@@ -47,6 +48,7 @@ class Snapshot:
             arrays["large_at"],
             arrays["large_tf"],
         )
+        self._numbers: dict[str, int] = {}
         self.cf = arrays["cf"]
         self.id_rank, self.by_id = arrays["id_rank"], arrays["by_id"]  # document to id's number, and back
         self.norm = arrays["norm"]  # Lucene's length byte
@@ -62,8 +64,25 @@ class Snapshot:
     def df(self, terms: Array) -> Array:
         return self.postings.starts[terms + 1] - self.postings.starts[terms]
 
-    def docnos(self, documents: Array) -> Array:
-        return self.ids.take(self.id_rank.take(documents).astype(np.int64))
+    def term_numbers(self, terms: Sequence[str] | Array) -> Array:
+        """Each term's number, or -1. A search asks for its terms several times, so they are remembered."""
+        if new := list(filterfalse(self._numbers.__contains__, terms)):
+            self._numbers.update(zip(new, self.terms.find(new).tolist(), strict=True))
+        return np.fromiter(map(self._numbers.__getitem__, terms), np.int64, len(terms))
+
+    @cached_property
+    def _decoded(self) -> tuple[Array, Array]:
+        return np.empty(len(self), object), np.zeros(len(self), bool)
+
+    def docnos(self, documents: Array, out: Array | None = None) -> Array:
+        """The documents' ids as an object array. Each is decoded once, however many runs hold it."""
+        docnos, known = self._decoded
+        if len(new := documents[~known.take(documents)]):
+            new.sort()
+            new = new[np.diff(new, prepend=-1) != 0]
+            docnos[new] = self.ids.decode(self.id_rank[new])
+            known[new] = True
+        return docnos.take(documents, out=out, mode="clip")  # the default mode would copy
 
     def counts(self, documents: Array, terms: Array) -> Array:
         """tf, documents by terms. A term of -1 is in no document."""

@@ -1,7 +1,6 @@
 """A sorted table of strings on disk: the terms, or the document ids."""
 
 from collections.abc import Sequence
-from functools import cached_property
 
 import numpy as np
 
@@ -73,26 +72,12 @@ class Strings:
 
     def find(self, strings: Sequence[str] | Array) -> Array:
         """Each string's number, or -1."""
-        wanted = b"\xff".join([*(string.encode(errors="surrogatepass") for string in strings), b""])
+        wanted = b"\xff".join([string.encode("utf-8", "surrogatepass") for string in strings]) + b"\xff"
         return _find(self._text, self._starts, np.frombuffer(wanted, np.uint8), len(strings))
 
     def decode(self, numbers: Array) -> list[str]:
         gathered = _gather(self._text, self._starts, numbers.astype(np.int64))
         return gathered.tobytes().decode(errors="surrogateescape").split("\udcff")[:-1]
-
-    @cached_property
-    def _decoded(self) -> tuple[Array, Array]:
-        return np.empty(len(self), object), np.zeros(len(self), bool)
-
-    def take(self, numbers: Array) -> Array:
-        """The numbered strings as an object array. Each is decoded once, however many runs hold it."""
-        strings, known = self._decoded
-        if len(new := numbers[~known[numbers]]):
-            new.sort()
-            new = new[np.diff(new, prepend=-1) != 0]
-            strings[new] = self.decode(new)
-            known[new] = True
-        return strings.take(numbers)
 
     def hashes(self) -> Array:
         return _hashes(self._text, self._starts)

@@ -7,6 +7,7 @@ from typing import Any
 
 from qlucene.lucene.handles import (
     SEPARATOR,
+    Cell,
     argument,
     as_text,
     call,
@@ -27,11 +28,7 @@ from qlucene.lucene.jvm import in_java, java_class, java_path
 from qlucene.lucene.reader import FIELD, Reader, Shard
 
 _READER, _TERMS, _POSTINGS = "lucene.index.IndexReader", "lucene.index.TermsEnum", "lucene.index.PostingsEnum"
-_BYTES, _OUTPUT, _CELL = (
-    "lucene.util.BytesRef",
-    "lucene.store.DataOutput",
-    "java.util.concurrent.atomic.AtomicReference",
-)
+_BYTES, _OUTPUT = "lucene.util.BytesRef", "lucene.store.DataOutput"
 _FREQS = 8  # PostingsEnum.FREQS
 
 
@@ -69,8 +66,8 @@ def _field_loop(reader: Any, name: str, create: Callable[[str], Any]) -> Any:
         for part, kind in (("bytes", "byte[]"), ("offset", "int"), ("length", "int"))
     )
     df = call(method(_TERMS, "docFreq", "int"), terms)
-    cell = constant(java_class(_CELL)())
-    postings = call(method(_CELL, "getPlain", "Object"), cell)
+    cell = Cell()
+    postings = cell.get()
     reopened = call(
         method(_TERMS, "postings", _POSTINGS, _POSTINGS, "int"), terms, postings, constant(_FREQS)
     )
@@ -79,7 +76,7 @@ def _field_loop(reader: Any, name: str, create: Callable[[str], Any]) -> Any:
         call(method(_OUTPUT, "writeBytes", "void", "byte[]", "int", "int"), text, array, offset, length),
         _write_int(sizes, length),
         _write_int(sizes, df),
-        call(method(_CELL, "setPlain", "void", "Object"), cell, reopened),
+        cell.set(reopened),
         repeat(df, sequence(_write_int(pairs, document), _write_int(pairs, tf))),
     )
     return while_not_null(call(method(_TERMS, "next", _BYTES), terms), each_term)

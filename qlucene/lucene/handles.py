@@ -75,7 +75,7 @@ def constant(value: Any) -> Any:
 
 
 def argument() -> Any:
-    """Stands, once in a composition, for the argument that it will be called with."""
+    """Stands in a composition for the argument that it will be called with."""
     return _combinators().identity(_class("Object"))
 
 
@@ -87,6 +87,27 @@ def call(target: Any, *arguments: Any) -> Any:
         fitted = _combinators().explicitCastArguments(handle, wanted)
         target = _combinators().collectArguments(target, position, fitted)
     return target
+
+
+def one_argument(handle: Any) -> Any:
+    """A composition in which `argument` stands twice, with the same value in both places."""
+    single = cast("java.lang.invoke.MethodType", handle.type().dropParameterTypes(0, 1))
+    return _combinators().permuteArguments(handle, single, 0, 0)
+
+
+class Cell:
+    """A variable that handles can share."""
+
+    _CLASS = "java.util.concurrent.atomic.AtomicReference"
+
+    def __init__(self) -> None:
+        self._cell = constant(java_class(self._CLASS)())
+
+    def get(self) -> Any:
+        return call(method(self._CLASS, "getPlain", "Object"), self._cell)
+
+    def set(self, value: Any) -> Any:
+        return call(method(self._CLASS, "setPlain", "void", "Object"), self._cell, value)
 
 
 def sequence(first: Any, *rest: Any) -> Any:

@@ -8,6 +8,7 @@ import numpy as np
 
 from qlucene.errors import QluceneError
 from qlucene.lucene import handles
+from qlucene.lucene.handles import argument, call, constant, constructor, field, method, static
 from qlucene.lucene.jobs import Job
 from qlucene.lucene.jvm import in_java, java_class
 from qlucene.lucene.reader import FIELD, Reader
@@ -24,50 +25,48 @@ def similarity(model: LuceneModel) -> Any:
 @cache
 def _column_readers() -> list[Callable[[Any], str]]:
     """From TopDocs to the ids, the document numbers and the bits of the scores, each in one call."""
-    hits = handles.call(
-        handles.field("lucene.search.TopDocs", "scoreDocs", "lucene.search.ScoreDoc[]"), handles.argument()
-    )
-    sort_values = handles.call(
-        handles.field("lucene.search.FieldDoc", "fields", "Object[]"), handles.argument()
-    )
+    hits = call(field("lucene.search.TopDocs", "scoreDocs", "lucene.search.ScoreDoc[]"), argument())
+    sort_values = call(field("lucene.search.FieldDoc", "fields", "Object[]"), argument())
     columns = (
-        handles.call(
-            handles.method("lucene.util.BytesRef", "utf8ToString", "String"), handles.item(sort_values, 1)
-        ),
+        call(method("lucene.util.BytesRef", "utf8ToString", "String"), handles.item(sort_values, 1)),
+        handles.as_text(call(field("lucene.search.ScoreDoc", "doc", "int"), argument())),
         handles.as_text(
-            handles.call(handles.field("lucene.search.ScoreDoc", "doc", "int"), handles.argument())
-        ),
-        handles.as_text(
-            handles.call(
-                handles.static("Float", "floatToIntBits", "int", "float"), handles.item(sort_values, 0)
-            )
+            call(static("Float", "floatToIntBits", "int", "float"), handles.item(sort_values, 0))
         ),
     )
     return [handles.text_function(handles.joined(hits, column)) for column in columns]
 
 
 @cache
-def _clause_adder() -> Any:
-    """Takes a BooleanQuery.Builder, a term and its weight."""
-    query, builder = "lucene.search.Query", "lucene.search.BooleanQuery$Builder"
-    term = handles.call(
-        handles.constructor("lucene.index.Term", "String", "String"),
-        handles.constant(FIELD),
-        handles.argument(),
+def _query_maker() -> Callable[[Mapping[str, float]], Any]:
+    """From weighted terms to a BooleanQuery, with one call for all the clauses."""
+    query, builder, cell = "lucene.search.Query", "lucene.search.BooleanQuery$Builder", handles.Cell()
+    # Each clause comes as the eight hexadecimal digits of its weight's bits, and then its term.
+    text = call(method("String", "substring", "String", "int"), argument(), constant(8))
+    digits = call(method("String", "substring", "String", "int", "int"), argument(), constant(0), constant(8))
+    bits = call(static("Integer", "parseInt", "int", "String", "int"), digits, constant(16))
+    weight = call(static("Float", "intBitsToFloat", "float", "int"), bits)
+    term = call(constructor("lucene.index.Term", "String", "String"), constant(FIELD), text)
+    matching = call(constructor("lucene.search.TermQuery", "lucene.index.Term"), term)
+    boosted = call(constructor("lucene.search.BoostQuery", query, "float"), matching, weight)
+    add = method(builder, "add", builder, query, "lucene.search.BooleanClause$Occur")
+    should = constant(java_class("lucene.search.BooleanClause$Occur").SHOULD)
+    added = call(
+        static("java.util.Objects", "isNull", "boolean", "Object"), call(add, cell.get(), boosted, should)
     )
-    matching = handles.call(handles.constructor("lucene.search.TermQuery", "lucene.index.Term"), term)
-    weight = handles.call(handles.static("Float", "parseFloat", "float", "String"), handles.argument())
-    boosted = handles.call(handles.constructor("lucene.search.BoostQuery", query, "float"), matching, weight)
-    add = handles.method(builder, "add", builder, query, "lucene.search.BooleanClause$Occur")
-    should = handles.constant(java_class("lucene.search.BooleanClause$Occur").SHOULD)
-    return handles.as_text(handles.call(add, handles.argument(), boosted, should))
+    add_all = handles.batch_function(handles.as_text(handles.one_argument(added)))
+    start, finish = (
+        cell.set(call(constructor(builder))),
+        call(method(builder, "build", "lucene.search.BooleanQuery"), cell.get()),
+    )
 
+    def make(terms: Mapping[str, float]) -> Any:
+        handles.run(start)
+        weights = np.array(list(terms.values()), np.float32).view(np.int32).tolist()
+        add_all([f"{weight:08x}{term}" for term, weight in zip(terms, weights, strict=True)])
+        return handles.run(finish)
 
-def _query(terms: Mapping[str, float]) -> Any:
-    builder = java_class("lucene.search.BooleanQuery$Builder")()
-    for term, weight in terms.items():
-        handles.run(_clause_adder(), builder, term, repr(float(np.float32(weight))))
-    return builder.build()
+    return make
 
 
 def _columns(top: Any) -> tuple[list[str], Array, Array]:
@@ -90,13 +89,13 @@ def _searching(reader: Reader, model: LuceneModel, hits: int) -> Any:
     by_id = by("id", java_class("lucene.search.SortField$Type").STRING_VAL)
     order = java_class("lucene.search.Sort")(by.FIELD_SCORE, by_id)
     takes = ("lucene.search.Query", "int", "lucene.search.Sort")
-    search = handles.method("lucene.search.IndexSearcher", "search", "lucene.search.TopFieldDocs", *takes)
-    return handles.call(
+    search = method("lucene.search.IndexSearcher", "search", "lucene.search.TopFieldDocs", *takes)
+    return call(
         search,
-        handles.constant(searcher),
-        handles.argument(),
-        handles.constant(hits),
-        handles.constant(order),
+        constant(searcher),
+        argument(),
+        constant(hits),
+        constant(order),
     )
 
 
@@ -107,6 +106,6 @@ def top(
     with in_java("searching"):
         search = _searching(reader, model, int(min(hits, reader.documents)))
         if threads == 1:
-            return [_columns(handles.run(search, _query(terms))) for terms in queries]
-        jobs = [Job(search.bindTo(_query(terms)), threads) for terms in queries]
+            return [_columns(handles.run(search, _query_maker()(terms))) for terms in queries]
+        jobs = [Job(search.bindTo(_query_maker()(terms)), threads) for terms in queries]
         return [_columns(job.result()) for job in jobs]

@@ -11,6 +11,12 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
+def spans(counts: Array) -> Iterator[slice]:
+    """Where each query's hits lie, given how many each has."""
+    stops = np.cumsum(counts).tolist()
+    return map(slice, [0, *stops], stops)
+
+
 class Hits(NamedTuple):
     """The hits of each query in turn, best first; `counts` says how many each query has."""
 
@@ -30,8 +36,7 @@ class Hits(NamedTuple):
         return parts[0] if len(parts) == 1 else cls(*map(np.concatenate, zip(*parts, strict=True)))
 
     def spans(self) -> Iterator[slice]:
-        stops = np.cumsum(self.counts).tolist()
-        return map(slice, [0, *stops], stops)
+        return spans(self.counts)
 
     def owners(self) -> Array:
         return np.repeat(np.arange(len(self.counts)), self.counts)

@@ -29,8 +29,13 @@ from .plugin.attached import rerank as rerank
 from .plugin.passages import max_passage as max_passage
 from .plugin.searcher import Searcher as Searcher
 from .query import Terms as Terms
+from .report.curves import sensitivity as sensitivity
+from .report.figures import save_figure as save_figure
+from .report.figures import sensitivity_figure as sensitivity_figure
 from .report.output import repeat as repeat
 from .report.output import save as save
+from .report.overview import write_report as write_report
+from .report.sliders import write_explanation as write_explanation
 from .retrieval.build import build_index as build_index
 from .retrieval.derived import remove_snapshots as remove_snapshots
 from .retrieval.index import Index as Index

@@ -50,6 +50,10 @@ def compare(
         Path | None,
         Option(metavar="DIR", help="For the runs, tables and manifest; by default under results/."),
     ] = None,
+    report: Annotated[
+        bool | None,
+        Option("--report/--no-report", help="Write report.html and figures; by default, with --output."),
+    ] = None,
     format: TableFormat = "text",
     setup: SetupFlags,
     flags: DatasetFlags,
@@ -91,6 +95,6 @@ def compare(
         check_output(output, experiment)
     comparison = run_experiment(experiment)
     try:
-        save(comparison, output)
+        save(comparison, output, report)
     finally:  # a full disk should not cost the scores too
         show(comparison_tables(comparison, format), format)

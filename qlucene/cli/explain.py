@@ -1,6 +1,7 @@
 """`qlucene explain`."""
 
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, Any
 
 from typer import Option
 
@@ -30,6 +31,9 @@ def explain(
     ] = False,
     qrels: FeedbackQrels = None,
     qrels_format: QrelsFormat = None,
+    html: Annotated[
+        Path | None, Option(metavar="FILE", help="Also write a page on which a slider moves mu or lambda.")
+    ] = None,
     format: TableFormat = "text",
 ) -> None:
     """Show a document's score term by term, exact and Lucene's side by side."""
@@ -51,7 +55,7 @@ def explain(
         asked = known[topic]
     judged = qlucene.read_qrels(qrels, qrels_format, reading) if qrels else None
     index = qlucene.Index(indexes, analysis)
-    explanation = qlucene.explain(
-        index, asked, docnos, ranking, qid=topic or "1", remove_query=remove_query, qrels=judged
-    )
-    show(explanation_tables(explanation, format), format)
+    options: dict[str, Any] = {"qid": topic or "1", "remove_query": remove_query, "qrels": judged}
+    show(explanation_tables(qlucene.explain(index, asked, docnos, ranking, **options), format), format)
+    if html:
+        qlucene.write_explanation(html, index, asked, docnos, ranking, **options)

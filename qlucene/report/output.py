@@ -26,6 +26,7 @@ from qlucene.storage import StrPath, locked, whole_folder
 
 _SUFFIXES = {"text": "txt", "csv": "csv", "json": "json", "markdown": "md", "latex": "tex"}
 _PER_TOPIC = "per-topic.csv"
+REPORT = "report.html"
 
 
 def _contents(folder: Path) -> dict[str, Path]:
@@ -99,8 +100,12 @@ def _write_runs(comparison: Comparison, folder: Path) -> None:
                 advance(1)
 
 
-def save(comparison: Comparison, folder: StrPath | None = None) -> Path:
-    """Write a comparison's folder, by default under `results`, and return it."""
+def save(comparison: Comparison, folder: StrPath | None = None, report: bool | None = None) -> Path:
+    """Write a comparison's folder, by default under `results`, and return it.
+
+    Unless `report` says otherwise, a folder that is named also gets the HTML report and its figures.
+    """
+    report = folder is not None if report is None else report
     target = default_output(comparison) if folder is None else Path(folder)
     with locked(target), whole_folder(target) as draft:
         check_output(target, comparison.experiment)
@@ -110,11 +115,19 @@ def save(comparison: Comparison, folder: StrPath | None = None) -> Path:
         }
         for name, text in (texts | {_PER_TOPIC: render(comparison.by_topic(), "csv")}).items():
             (draft / name).write_bytes(text.encode())
+        if report:
+            from qlucene.report.overview import write_report  # Matplotlib is slow to import
+
+            write_report(comparison, draft / REPORT)
         # Whatever is in the draft by now is listed as ours, and so may be replaced by a later experiment.
         files = {name: checksum(path) for name, path in _contents(draft).items()}
         manifest = json.dumps(manifest_of(comparison) | {"files": files}, indent=2, ensure_ascii=False)
         (draft / MANIFEST).write_bytes(f"{manifest}\n".encode(errors="backslashreplace"))
     log.info("the runs, tables and manifest are in %s", target)
+    if report:
+        log.info("open %s for the report", target / REPORT)
+    elif folder is None:
+        log.info("for an HTML report with figures, add --report or --output DIR")
     return target
 
 
@@ -124,6 +137,7 @@ def repeat(folder: StrPath, output: StrPath, setup: Setup = Setup()) -> Comparis
     with reading_manifest(folder) as manifest:
         experiment = recorded_experiment(manifest, setup)
         then = {name: sum for name, sum in manifest["files"].items() if name.startswith("runs/")}
+        report = REPORT in manifest["files"]
         software = [
             f"{k} {v} is now {versions().get(k)}"
             for k, v in manifest["versions"].items()
@@ -131,7 +145,7 @@ def repeat(folder: StrPath, output: StrPath, setup: Setup = Setup()) -> Comparis
         ]
     check_output(output, experiment)
     comparison = run_experiment(experiment)
-    with reading_manifest(save(comparison, output)) as manifest:
+    with reading_manifest(save(comparison, output, report)) as manifest:
         different = [name for name in then if manifest["files"].get(name) != then[name]]
     if different:
         raise QluceneError(

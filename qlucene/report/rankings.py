@@ -1,0 +1,124 @@
+"""The data of the report's topic view: the top hits, their judgments, texts and term contributions."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from qlucene import reference
+from qlucene.experiments.comparison import Result
+from qlucene.experiments.exhaustive import last_stage, presented
+from qlucene.models import Model
+from qlucene.models.base import Array
+from qlucene.reference import Evidence
+from qlucene.report.pages import excerpt, query_text, word_forms
+from qlucene.retrieval.evidence import gather
+
+DEPTH = 10
+HITS, DOCUMENTS, CONTRIBUTIONS, TEXT_BYTES = 200_000, 20_000, 600_000, 5_000_000
+"""What a page may hold, shared among its collections. These keep it under 10 MB."""
+MOST_TERMS, LONGEST_TEXT, LONGEST_QUERY = 20, 3000, 1500
+
+_Tops = dict[str, tuple[Array, Array]]
+"""One system's best documents and their scores, by topic."""
+_NO_HITS = np.empty(0, object), np.empty(0)
+
+
+def _tops(run: pd.DataFrame) -> _Tops:
+    top = run[run["rank"] < DEPTH]
+    docnos, scores = top["docno"].to_numpy(object), top["score"].to_numpy(float)
+    return {str(qid): (docnos[rows], scores[rows]) for qid, rows in top.groupby("qid").indices.items()}
+
+
+def _affordable(values: pd.DataFrame, tops: dict[str, _Tops], share: float) -> list[str]:
+    """The topics that fit the page, taken from those on which the systems differ most."""
+    spread = (values.max(axis=1) - values.min(axis=1)).sort_values(ascending=False, kind="stable")
+    chosen, docnos = set(), set[str]()
+    for qid in spread.index[: max(1, int(share * HITS / DEPTH / len(tops)))]:
+        chosen.add(qid)
+        docnos.update(*(top.get(qid, _NO_HITS)[0] for top in tops.values()))
+        if len(docnos) > share * DOCUMENTS:
+            break
+    return [qid for qid in values.index if qid in chosen]
+
+
+def _evidence(
+    result: Result, name: str, top: _Tops, topics: list[str]
+) -> Iterator[tuple[str, Model, Evidence]]:
+    """For each topic with hits, the model that scored them: with its fold's parameters and its estimates."""
+    index, workload, tuning = result.collection.index, result.collection.workload, result.tunings.get(name)
+    folds = [(tuning.model_at(each.point), each.topics) for each in tuning.choices] if tuning else []
+    shown = top.keys() & topics
+    for model, qids in folds or [(result.models[name], topics)]:
+        if queries := {qid: workload.queries[qid] for qid in qids if qid in shown}:
+            plan = index.plan(
+                queries, last_stage(model), remove_query=workload.remove_query, qrels=workload.qrels
+            )
+            for position, evidence in enumerate(gather(index, plan, [top[qid][0] for qid in queries])):
+                yield plan.queries.ids[position], plan.model_for(position), evidence
+
+
+def _accounts(model: Model, evidence: Evidence, most: int) -> list[list[Any]]:
+    """For each document: its score had it matched nothing, the gain of the terms not listed, and then the
+    number, tf and gain of the `most` matched terms that gain most. Those add up to its score."""
+    absent = reference.contributions(model, replace(evidence, tf=0 * evidence.tf))
+    absent[np.isneginf(absent)] = 0  # without smoothing, there is no score without a term
+    offset, one = presented(model, np.array([0.0, 1.0]), evidence.weights)
+    gains = (one - offset) * (reference.contributions(model, evidence) - absent)
+    base = offset + (one - offset) * (absent.sum(axis=1) + evidence.prior)
+    order = np.argsort(np.where(evidence.tf > 0, -gains, np.inf), axis=1, kind="stable")
+    tf, gains = (np.take_along_axis(each, order, axis=1) for each in (evidence.tf, gains))
+    listed = np.stack([order[:, :most], tf[:, :most], gains[:, :most]], axis=2).reshape(len(tf), -1)
+    rows = np.column_stack([base, gains[:, most:].sum(axis=1), listed]).round(3).tolist()
+    return [row[: 2 + 3 * matched] for row, matched in zip(rows, (tf > 0).sum(axis=1).tolist(), strict=True)]
+
+
+def topic_view(result: Result, measure: str, share: float = 1) -> dict[str, Any]:
+    """What report.js reads. A hit is a document's number, its score and, but in foreign runs, its account."""
+    collection, index = result.collection, result.collection.index
+    values = pd.DataFrame({name: frame[measure] for name, frame in result.scores.systems.items()})
+    tops = {name: _tops(result.runs[name]) for name in values}
+    qids = _affordable(values, tops, share)
+    most = min(MOST_TERMS, max(1, int(share * CONTRIBUTIONS / DEPTH / len(tops) / len(qids))))
+    numbers: dict[str, int] = {}
+    topics: dict[str, dict[str, Any]] = {
+        qid: {"id": qid, "values": row, "judged": [], "relevant": 0, "rankings": []}
+        | {"text": excerpt(query_text(collection.dataset.topics.get(qid, "")), LONGEST_QUERY)}
+        | {"terms": list(collection.workload.queries.get(qid, ()))}
+        for qid, row in zip(qids, values.loc[qids].to_numpy().tolist(), strict=True)
+    }
+    for name, top in tops.items():
+        for qid, topic in topics.items():
+            docnos, scores = top.get(qid, _NO_HITS)
+            hits = zip(docnos, scores.round(4).tolist(), strict=True)
+            ranking = [[numbers.setdefault(docno, len(numbers)), score] for docno, score in hits]
+            topic["rankings"].append({"hits": ranking})
+        for qid, model, evidence in _evidence(result, name, top, qids) if name in result.models else ():
+            own = topics[qid]["rankings"][-1]
+            if (terms := evidence.terms.tolist()) != topics[qid]["terms"]:
+                own["terms"] = terms
+            if str(model) != name:
+                own["model"] = str(model)
+            for hit, account in zip(own["hits"], _accounts(model, evidence, most), strict=True):
+                hit += account
+    qrels = collection.workload.qrels
+    for qid, docno, label in qrels[qrels["qid"].isin(qids)][["qid", "docno", "label"]].to_numpy().tolist():
+        topics[qid]["relevant"] += label > 0
+        topics[qid]["judged"] += [(numbers[docno], label)] if docno in numbers else []
+    ids = np.array(list(numbers), object)
+    held, lengths = index.contains(ids), np.full(len(ids), None)
+    lengths[held] = index.lengths(ids[held]).tolist()
+    size = min(LONGEST_TEXT, int(share * TEXT_BYTES / max(len(ids), 1)))
+    texts = [excerpt(index.text(docno), size) if here else "" for docno, here in zip(ids, held, strict=True)]
+    terms = {term for t in topics.values() for part in (t, *t["rankings"]) for term in part.get("terms", ())}
+    return {
+        "systems": list(tops),
+        "baseline": list(tops).index(result.scores.baseline),
+        "measure": measure,
+        "topics": list(topics.values()),
+        "documents": list(zip(numbers, lengths.tolist(), texts, strict=True)),
+        "forms": word_forms(index, texts, terms),
+        "limits": {"depth": DEPTH, "terms": most, "bytes": size},
+    }

@@ -1,0 +1,103 @@
+"""The page of `explain --html`. Every stop of its slider is a search, explained by the reference scorer."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from qlucene.console import log, progress
+from qlucene.experiments.exhaustive import last_stage
+from qlucene.experiments.explanation import _side, explain
+from qlucene.models import Model, parse_model
+from qlucene.models.queries import Queries
+from qlucene.query import Query
+from qlucene.report.pages import excerpt, hushed, query_text, word_forms, write_page
+from qlucene.retrieval.index import SINGLE, Index
+from qlucene.storage import StrPath
+
+_FRACTIONS = (0.01, *(step / 20 for step in range(1, 20)), 0.99)
+STOPS = {
+    "mu": (*(digit * 10**power for power in range(5) for digit in (1, 2, 3, 5, 7)), 100_000),
+    "lambda": _FRACTIONS,
+    "delta": _FRACTIONS,
+}
+_USUAL = {"mu": "dirichlet", "lambda": "jm", "delta": "absolute"}
+TOP, HITS, MOST_TERMS, LONGEST_TEXT = 10, 1000, 40, 3000
+_COLUMNS = ["term", "tf", "observed", "p", "probability", "document_share", "contribution", "note"]
+
+
+def _sliders(asked: Model) -> Iterator[tuple[Model, str]]:
+    """The model with each of its smoothing parameters, then the usual model for each that it lacks."""
+    own = [key for key in STOPS if key in last_stage(asked).parameters()]
+    yield from ((asked, key) for key in own)
+    yield from ((parse_model(name), key) for key, name in _USUAL.items() if key not in own)
+
+
+def _at(model: Model, key: str, value: float) -> Model:
+    """With the key of the last stage set."""
+    stage, prefix = model, ""
+    while stage.rerank:
+        stage, prefix = stage.rerank, f"{prefix}rerank."
+    return model.with_values({prefix + key: value})
+
+
+def _stop(
+    index: Index, queries: Queries, model: Model, docnos: Sequence[str], **options: Any
+) -> dict[str, Any]:
+    """The top documents and those asked for, each with its rank (None past `HITS`), score and rows."""
+    found = index.hits(queries, model, HITS, **options)[0].docnos.tolist()
+    ranks = {docno: rank for rank, docno in enumerate(found, 1)}
+    shown = list(dict.fromkeys([*found[:TOP], *docnos]))
+    with np.errstate(invalid="ignore"):
+        side = _side(index, index.plan(queries, last_stage(model), **options), shown)
+    rows = side.rows.assign(observed=side.rows["tf"] / side.rows["length"].clip(lower=1))
+    # Of a long query, the terms that these documents hold come first, the rarest leading.
+    terms = rows.dropna(subset="tf").groupby("term").agg(tf=("tf", "max"), p=("p", "first"))
+    left_out = terms.assign(absent=terms["tf"] == 0).sort_values(["absent", "p"]).index[MOST_TERMS:]
+    kept = rows[~rows["term"].isin(left_out)]
+    cells = kept[_COLUMNS].to_numpy(object, na_value=None)
+    documents = [
+        {"id": docno, "rank": ranks.get(docno), "score": side.scores[docno], "rows": cells[own].tolist()}
+        for docno, own in kept.groupby("docno", sort=False).indices.items()
+    ]
+    documents.sort(key=lambda document: document["rank"] or HITS + 1)
+    return {"model": side.model, "documents": documents, "more": len(left_out)}
+
+
+def write_explanation(
+    path: StrPath,
+    index: Index,
+    query: Query,
+    docnos: str | Sequence[str],
+    model: str | Model = "dirichlet",
+    *,
+    qid: str = SINGLE,
+    remove_query: bool = False,
+    qrels: pd.DataFrame | None = None,
+) -> None:
+    """Write a page on which a slider moves mu, lambda or delta. The arguments are those of `explain`."""
+    options: dict[str, Any] = {"remove_query": remove_query, "qrels": qrels}
+    sliders, queries = list(_sliders(parse_model(model))), index.prepare({qid: query})
+    made: list[dict[str, Any]] = []
+    with hushed(), progress("Moving the sliders", len(sliders)) as advance:
+        asked = explain(index, query, docnos, model, qid=qid, **options).docnos
+        for each, key in sliders:
+            start = index.plan(queries, last_stage(each), **options).models[0].parameters()[key]
+            values = sorted({*STOPS[key], start})
+            stops = [_stop(index, queries, _at(each, key, value), asked, **options) for value in values]
+            made.append({"model": str(each), "key": key, "values": values, "start": values.index(start)})
+            made[-1]["stops"] = stops
+            advance(1)
+    seen = [document for slider in made for stop in slider["stops"] for document in stop["documents"]]
+    ids = list(dict.fromkeys(document["id"] for document in seen))
+    texts = [excerpt(index.text(docno), LONGEST_TEXT) for docno in ids]
+    data = {
+        "sliders": made,
+        "asked": asked,
+        "top": TOP,
+        "documents": list(zip(ids, index.lengths(ids).tolist(), texts, strict=True)),
+        "forms": word_forms(index, texts, {row[0] for document in seen for row in document["rows"]}),
+    }
+    write_page(path, "sliders.html", data=data, query=excerpt(query_text(query), LONGEST_TEXT), hits=HITS)
+    log.info("open %s to move the sliders", path)

@@ -1,0 +1,162 @@
+from dataclasses import replace
+from pathlib import Path
+
+import ir_measures
+import lxml.html
+import matplotlib
+import pandas as pd
+import pytest
+from typer.testing import CliRunner
+
+import qlucene
+from qlucene.cli import app
+from qlucene.report import curves, figures, rankings
+
+
+@pytest.fixture(scope="module")
+def sample(setup):
+    return qlucene.compare("sample", ["bm25", "qld", "qld+rerank:dirichlet"], setup=setup).results[0]
+
+
+def assert_accounts_add_up(result, view):
+    """Every hit is the run's, and its parts add up to the score that the search gave it."""
+    for place, name in enumerate(view["systems"]):
+        for topic in view["topics"]:
+            top = result.runs[name].query("qid == @topic['id'] and rank < 10")
+            hits = topic["rankings"][place]["hits"]
+            assert [view["documents"][hit[0]][0] for hit in hits] == top["docno"].tolist()
+            totals = [hit[2] + hit[3] + sum(hit[6::3]) for hit in hits]
+            assert totals == pytest.approx(top["score"].tolist(), abs=0.006), name
+
+
+@pytest.mark.parametrize(
+    ("models", "tuning"),
+    [
+        (["bm25", "qld+rm3", "qljm", "qld+rerank:jm:score=kl,prior=length", "mle", "tfidf"], None),
+        (["twostage", "absolute:oov=floor,candidates=all", "dirichlet+rm3:judged=true"], None),
+        (["qld", "dirichlet"], qlucene.TuningPlan({"mu": [1, 30, 5000]})),
+    ],
+)
+def test_contributions_add_up_to_the_scores_of_the_runs(setup, monkeypatch, models, tuning):
+    monkeypatch.setattr(rankings, "MOST_TERMS", 2)
+    (result,) = qlucene.compare("sample", models, setup=setup, tuning=tuning).results
+    view = rankings.topic_view(result, "AP")
+    assert len(view["topics"]) == 20
+    assert_accounts_add_up(result, view)
+
+
+def test_a_capped_page_keeps_the_topics_that_differ_most(sample, monkeypatch):
+    monkeypatch.setattr(rankings, "HITS", 90)
+    values = sample.scores.by_topic().query("measure == 'AP'").groupby("qid")["value"]
+    kept = [topic["id"] for topic in rankings.topic_view(sample, "AP")["topics"]]
+    assert set(kept) == set((values.max() - values.min()).nlargest(3).index)
+
+
+@pytest.mark.parametrize(("measure", "level"), [("AP", 1), ("AP(rel=2)", 2)])
+def test_precision_by_recall_is_that_of_ir_measures(sample, measure, level):
+    names = {"qid": "query_id", "docno": "doc_id", "label": "relevance"}
+    run = sample.runs["lucene-qld"].assign(score=lambda run: -run["rank"].astype(float)).rename(columns=names)
+    qrels = sample.collection.workload.qrels.rename(columns=names)
+    for recall, value in curves.precision_recall(sample, measure)["lucene-qld"].items():
+        assert value == pytest.approx((ir_measures.IPrec(rel=level) @ recall).calc_aggregate(qrels, run))
+
+
+def test_curves_and_ladders_pass_through_the_values_of_the_table(sample):
+    table = sample.scores.summary.query("measure == 'AP'").set_index("model")["value"]
+    collection, models = curves.sampled(sample.collection, 0), curves.plain_models(sample.models.values())
+    swept = qlucene.sensitivity(collection, curves.varying(models, "mu"), measure="map")
+    assert list(swept) == ["lucene-qld", "dirichlet"]
+    assert swept.loc[1000, "lucene-qld"] == pytest.approx(table["lucene-qld"])
+    assert swept["dirichlet"].nunique() > 1
+    (ladder,) = curves.ladders(collection, models, "AP", qlucene.Testing())
+    ends = ladder.effects.iloc[-1][["before", "value"]].tolist()
+    assert ends == pytest.approx(swept.loc[1000].tolist())
+
+
+def test_a_sample_of_topics_is_seeded(sample, monkeypatch):
+    monkeypatch.setattr(curves, "MOST_TOPICS", 6)
+    first, again, other = (curves.sampled(sample.collection, seed).workload for seed in (0, 0, 1))
+    assert list(first.queries) == list(again.queries) != list(other.queries)
+    assert len(first.queries) == 6
+    assert set(first.qrels["qid"]) == set(first.queries)
+
+
+@pytest.mark.parametrize("suffix", ["pdf", "png", "svg"])
+def test_figures_are_the_same_bytes_at_any_time_and_under_any_settings(tmp_path, monkeypatch, suffix):
+    def drawn(path):
+        frame = pd.DataFrame({"_a$x^$": [0.1, 0.2]}, pd.Index([10, 100], name="mu")).rename_axis(columns="AP")
+        qlucene.save_figure(qlucene.sensitivity_figure({"one": frame}), path)
+        return path.read_bytes()
+
+    first = drawn(tmp_path / f"first.{suffix}")
+    monkeypatch.setenv("SOURCE_DATE_EPOCH", "86400")
+    with matplotlib.rc_context({"lines.linewidth": 9, "text.usetex": True}):
+        assert drawn(tmp_path / f"second.{suffix}") == first
+    assert suffix.encode() in first[:200].lower()
+
+
+def test_labels_stay_text_in_a_figure():
+    names = ["_first", "$x^$", "<b>中文&"]
+    svg = figures.inline_svg(figures.precision_recall_figure(pd.DataFrame(dict.fromkeys(names, (1, 0.5)))))
+    assert set(names) <= set(lxml.html.fromstring(svg).xpath("//text/text()"))
+
+
+def test_without_an_output_there_is_no_report_and_a_note_says_how_to_get_it(
+    setup, tmp_path, monkeypatch, caplog
+):
+    monkeypatch.chdir(tmp_path)
+    caplog.set_level("INFO", "qlucene")
+    line = ["compare", "sample", "--model", "tfidf", "--indexes", str(setup.indexes)]
+    for more in ([], ["--output", "bare", "--no-report"]):
+        assert CliRunner().invoke(app, line + more).exit_code == 0
+    assert len([*tmp_path.rglob("manifest.json")]) == 2
+    assert not [*tmp_path.rglob("*.html"), *tmp_path.rglob("*.pdf")]
+    assert caplog.text.count("add --report or --output") == 1
+
+
+@pytest.mark.slow
+def test_a_repeat_writes_the_same_report_and_figures(command, tmp_path):
+    command("compare", "sample", "--model", "qld", "--model", "dirichlet", "--output", "first")
+    command("repeat", "first", "--output", "second")
+    first, second = (
+        {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+        for folder in (tmp_path / "first", tmp_path / "second")
+    )
+    assert first == second
+    links = lxml.html.fromstring(first[Path("report.html")]).xpath("//figcaption/a/@href")
+    assert len(links) == 12
+    assert set(map(Path, links)) == {path for path in first if path.parts[0] == "figures"}
+
+
+@pytest.mark.slow
+def test_several_collections_one_without_stored_text_and_what_is_left_out(
+    setup, tmp_path, monkeypatch, page_data
+):
+    monkeypatch.setattr(rankings, "HITS", 100)
+    monkeypatch.setattr(curves, "MOST_TOPICS", 7)
+    dataset = qlucene.load_dataset("sample")
+    bare = replace(dataset, name="bare", options=replace(dataset.options, store_text=False))
+    comparison = qlucene.compare(
+        [dataset, bare], "bm25", setup=setup, tuning=qlucene.TuningPlan({"b": [0.4]})
+    )
+    qlucene.write_report(comparison, page := tmp_path / "report.html")
+    text = " ".join(lxml.html.parse(page).getroot().text_content().split())
+    for words in ("sample, AP bare, AP", "sample of 7 of the 20 topics", "holds the 5 topics", "held-out"):
+        assert words in text
+    assert "From lucene-bm25 down to exact-bm25" in text
+    stored = [{bool(text) for *_, text in view["documents"]} for view in page_data(page)]
+    assert stored == [{True}, {False}]
+
+
+@pytest.mark.slow
+def test_arguana_has_every_topic_in_under_ten_megabytes(public, tmp_path, page_data):
+    index, dataset = public("arguana")
+    given = replace(dataset, documents=None, index=index.paths)
+    # Six systems, as by default. The page holds only top tens, so shallow exact runs fill it as well.
+    models = ["exact-bm25", "tfidf", "dirichlet", "dirichlet:mu=100", "jm", "jm:lambda=0.7"]
+    comparison = qlucene.compare(given, models, "nDCG@10", setup=qlucene.Setup(hits=11))
+    qlucene.write_report(comparison, page := tmp_path / "report.html")
+    (view,) = page_data(page)
+    assert len(view["topics"]) == 1406
+    assert page.stat().st_size < 10_000_000
+    assert_accounts_add_up(comparison.results[0], view | {"topics": view["topics"][::300]})

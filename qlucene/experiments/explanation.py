@@ -121,7 +121,8 @@ def _term_rows(model: Model, evidence: Evidence, docnos: Sequence[str], each: Ar
     return rows.astype(dict.fromkeys(("tf", "cf", "df", "length", "stored_length"), "Int64"))
 
 
-def _side(index: Index, plan: Plan, docnos: Sequence[str]) -> Side:
+def side_of(index: Index, plan: Plan, docnos: Sequence[str]) -> Side:
+    """The plan's one query against any number of documents."""
     model = plan.models[0]
     (evidence,) = gather(index, plan, [docnos])
     each, empty = reference.contributions(model, evidence), np.where(evidence.length > 0, 0, -np.inf)
@@ -187,5 +188,5 @@ def explain(
     if other := counterpart(plan.models[0]):
         plans.append(index.plan(plan.queries, replace(other, rm3=None)))
     with np.errstate(invalid="ignore"):  # a likelihood of zero has no shares, and two of them no ratio
-        sides = tuple(_side(index, each, docnos) for each in plans if len(each.queries.terms))
+        sides = tuple(side_of(index, each, docnos) for each in plans if len(each.queries.terms))
     return Explanation(str(asked), docnos, sides, dropped)

@@ -34,7 +34,7 @@ def hushed() -> Iterator[None]:
 
 def _packed(data: object) -> str:
     """JSON, compressed; in Base64 no text can close the element that holds it. Infinities become null."""
-    return base64.b64encode(gzip.compress(orjson.dumps(data), 4, mtime=0)).decode()
+    return base64.b64encode(gzip.compress(orjson.dumps(data), 6, mtime=0)).decode()
 
 
 @cache

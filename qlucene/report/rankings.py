@@ -17,8 +17,10 @@ from qlucene.report.pages import excerpt, query_text, word_forms
 from qlucene.retrieval.evidence import gather
 
 DEPTH = 10
-HITS, DOCUMENTS, CONTRIBUTIONS, TEXT_BYTES = 200_000, 20_000, 600_000, 5_000_000
-"""What a page may hold, shared among its collections. These keep it under 10 MB."""
+UNITS = 1000
+"""To a point of score: whole numbers take less room."""
+HITS, DOCUMENTS, CONTRIBUTIONS, TEXT_BYTES = 200_000, 20_000, 600_000, 4_000_000
+"""What a page may hold, shared among its collections. These keep it to some 10 MB."""
 MOST_TERMS, LONGEST_TEXT, LONGEST_QUERY = 20, 3000, 1500
 
 _Tops = dict[str, tuple[Array, Array]]
@@ -62,17 +64,20 @@ def _evidence(
 
 def _accounts(model: Model, evidence: Evidence, most: int) -> list[list[Any]]:
     """For each document: its score had it matched nothing, the gain of the terms not listed, and then the
-    number, tf and gain of the `most` matched terms that gain most. Those add up to its score."""
+    number, tf and gain of the `most` matched terms that gain most. In `UNITS`, those add up to its score."""
     absent = reference.contributions(model, replace(evidence, tf=0 * evidence.tf))
     absent[np.isneginf(absent)] = 0  # without smoothing, there is no score without a term
     offset, one = presented(model, np.array([0.0, 1.0]), evidence.weights)
     gains = (one - offset) * (reference.contributions(model, evidence) - absent)
     base = offset + (one - offset) * (absent.sum(axis=1) + evidence.prior)
     order = np.argsort(np.where(evidence.tf > 0, -gains, np.inf), axis=1, kind="stable")
-    tf, gains = (np.take_along_axis(each, order, axis=1) for each in (evidence.tf, gains))
-    listed = np.stack([order[:, :most], tf[:, :most], gains[:, :most]], axis=2).reshape(len(tf), -1)
-    rows = np.column_stack([base, gains[:, most:].sum(axis=1), listed]).round(3).tolist()
-    return [row[: 2 + 3 * matched] for row, matched in zip(rows, (tf > 0).sum(axis=1).tolist(), strict=True)]
+    documents = np.arange(len(order))[:, None]
+    tf, gains = evidence.tf[documents, order[:, :most]], UNITS * gains[documents, order]
+    rows = np.empty((len(tf), 2 + 3 * tf.shape[1]))
+    rows[:, 0], rows[:, 1] = UNITS * base, gains[:, most:].sum(axis=1)
+    rows[:, 2::3], rows[:, 3::3], rows[:, 4::3] = order[:, :most], tf, gains[:, :most]
+    whole = np.rint(np.nan_to_num(rows, neginf=0)).astype(np.int64).tolist()
+    return [row[: 2 + 3 * matched] for row, matched in zip(whole, (tf > 0).sum(axis=1).tolist(), strict=True)]
 
 
 def topic_view(result: Result, measure: str, share: float = 1) -> dict[str, Any]:
@@ -99,7 +104,7 @@ def topic_view(result: Result, measure: str, share: float = 1) -> dict[str, Any]
             own = topics[qid]["rankings"][-1]
             if (terms := evidence.terms.tolist()) != topics[qid]["terms"]:
                 own["terms"] = terms
-            if str(model) != name:
+            if model != result.models[name]:
                 own["model"] = str(model)
             for hit, account in zip(own["hits"], _accounts(model, evidence, most), strict=True):
                 hit += account
@@ -117,6 +122,7 @@ def topic_view(result: Result, measure: str, share: float = 1) -> dict[str, Any]
         "systems": list(tops),
         "baseline": list(tops).index(result.scores.baseline),
         "measure": measure,
+        "units": UNITS,
         "topics": list(topics.values()),
         "documents": list(zip(numbers, lengths.tolist(), texts, strict=True)),
         "forms": word_forms(index, texts, terms),

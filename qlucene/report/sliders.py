@@ -8,7 +8,7 @@ import pandas as pd
 
 from qlucene.console import log, progress
 from qlucene.experiments.exhaustive import last_stage
-from qlucene.experiments.explanation import _side, explain
+from qlucene.experiments.explanation import explain, side_of
 from qlucene.models import Model, parse_model
 from qlucene.models.queries import Queries
 from qlucene.query import Query
@@ -50,7 +50,7 @@ def _stop(
     ranks = {docno: rank for rank, docno in enumerate(found, 1)}
     shown = list(dict.fromkeys([*found[:TOP], *docnos]))
     with np.errstate(invalid="ignore"):
-        side = _side(index, index.plan(queries, last_stage(model), **options), shown)
+        side = side_of(index, index.plan(queries, last_stage(model), **options), shown)
     rows = side.rows.assign(observed=side.rows["tf"] / side.rows["length"].clip(lower=1))
     # Of a long query, the terms that these documents hold come first, the rarest leading.
     terms = rows.dropna(subset="tf").groupby("term").agg(tf=("tf", "max"), p=("p", "first"))

@@ -45,7 +45,7 @@ def test_a_hit_has_its_judgment_and_opens_to_its_contributions(visit, odd_report
     assert texts(page, ".ranking:last-child .snippet")[2] == "Not in the index."
     page.find_element(CSS, ".ranking li.relevant summary").click()
     rows = [row.text for row in page.find_elements(CSS, "details[open] tbody tr")]
-    assert [row.rsplit(maxsplit=1)[0] for row in rows] == ["cat 2", "with no match", "score"]
+    assert [row.rsplit(maxsplit=1)[0] for row in rows] == ["cat 2", "no match", "score"]
     assert texts(page, ".same .id") == ["=1+1"] * 2
 
 

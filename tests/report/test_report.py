@@ -25,7 +25,7 @@ def assert_accounts_add_up(result, view):
             top = result.runs[name].query("qid == @topic['id'] and rank < 10")
             hits = topic["rankings"][place]["hits"]
             assert [view["documents"][hit[0]][0] for hit in hits] == top["docno"].tolist()
-            totals = [hit[2] + hit[3] + sum(hit[6::3]) for hit in hits]
+            totals = [(hit[2] + hit[3] + sum(hit[6::3])) / view["units"] for hit in hits]
             assert totals == pytest.approx(top["score"].tolist(), abs=0.006), name
 
 

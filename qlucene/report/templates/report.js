@@ -4,16 +4,16 @@ function judgment(label) {
   return element("span", { class: `badge ${relevant ? "yes" : "no"}` }, `${relevant ? "" : "not "}relevant (${label})`);
 }
 
-function contributions([, score, base, others, ...listed], terms) {
+function contributions([, score, base, others, ...listed], terms, units) {
   if (base === undefined) return element("p", { class: "note" }, "Another tool's run has no term contributions.");
-  const row = (name, tf, gain, drawn) => element("tr", {}, element("td", {}, name), cell(tf), cell(drawn, fixed(gain, 3)));
+  const row = (name, tf, gain, drawn) => element("tr", {}, element("td", {}, name), cell(tf), cell(drawn, fixed(gain / units, 3)));
   const rows = [];
   for (let at = 0; at < listed.length; at += 3) {
     const [term, tf, gain] = listed.slice(at, at + 3);
     rows.push(row(terms[term], tf, gain, listed[2] > 0 && bar(Math.max(gain, 0) / listed[2])));
   }
-  const rest = [others && row("other terms", "", others), base && row("with no match", "", base)];
-  return table(["term", "tf", "adds"], [...rows, ...rest.filter(Boolean), row("score", "", score)]);
+  const rest = [others && row("other terms", "", others), base && row("no match", "", base)];
+  return table(["term", "tf", "adds"], [...rows, ...rest.filter(Boolean), row("score", "", score * units)]);
 }
 
 async function browse(section) {
@@ -41,7 +41,7 @@ async function browse(section) {
     );
     const whole = element("p", { class: "text" }, length !== null && element("b", {}, `Length ${length}. `), marked(text, found));
     const attributes = { class: label > 0 ? "relevant" : "", "data-document": hit[0], mouseenter: () => point(hit[0]) };
-    return element("li", attributes, element("details", {}, summary, contributions(hit, terms), whole));
+    return element("li", attributes, element("details", {}, summary, contributions(hit, terms, data.units), whole));
   }
 
   function column(topic, ranking, system) {

@@ -20,7 +20,7 @@ function choose(id) {
 }
 
 function drawPaths({ stops, values }, at) {
-  const x = (stop) => 44 + (406 * stop) / (stops.length - 1);
+  const x = (stop) => 52 + (394 * stop) / (stops.length - 1);
   const y = (rank) => 17 * Math.min(rank ?? Infinity, data.top + 1) + 4;
   const ids = new Set(stops.flatMap((stop) => stop.documents.map(({ id }) => id)));
   const lines = [...ids].sort((a, b) => role(a).length - role(b).length).map((id) => {
@@ -28,7 +28,7 @@ function drawPaths({ stops, values }, at) {
     return shape("polyline", { points, class: role(id), click: () => choose(id) }, shape("title", {}, id));
   });
   const ranks = Array.from({ length: data.top + 1 }, (_, n) =>
-    shape("text", { x: 36, y: y(n + 1) + 4, "text-anchor": "end" }, n < data.top ? n + 1 : "lower"));
+    shape("text", { x: 44, y: y(n + 1) + 4, "text-anchor": "end" }, n < data.top ? n + 1 : "lower"));
   const ticks = values.map((number, n) => n % 5 === 0 && shape("text", { x: x(n), y: 216, "text-anchor": "middle" }, short(number)));
   const dots = stops[at].documents.map(({ id, rank }) => shape("circle", { cx: x(at), cy: y(rank), r: 3.5, class: role(id) }));
   const cursor = shape("line", { x1: x(at), x2: x(at), y1: 8, y2: 202 });

@@ -52,7 +52,7 @@ def _off_main_thread(compile: Callable[[Any], Any], signature: Any) -> Any:
 def kernel(function: Callable[..., Any]) -> Any:
     """Numba caches beside the source or, in a read-only install, in the user's cache folder."""
     function.__qualname__ += f"_{_EDITION}"  # which names the cache file
-    compiled = numba.njit(nogil=True, error_model="numpy")(function)
+    compiled: Any = numba.njit(nogil=True, error_model="numpy")(function)
     with suppress(RuntimeError):  # neither is writable, so every process compiles
         compiled.enable_caching()
     compiled.compile = partial(_off_main_thread, compiled.compile)

@@ -14,7 +14,8 @@ from qlucene.errors import QluceneError, optional_module
 
 CONNECT_SECONDS = 5
 WORKERLESS_SECONDS = 15
-_Item, _Result = TypeVar("_Item"), TypeVar("_Result")
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
 _clients: dict[str, Any] = {}
 
 

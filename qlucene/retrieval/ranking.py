@@ -21,7 +21,8 @@ from qlucene.settings import Analysis
 if TYPE_CHECKING:
     from qlucene.retrieval.exact import ExactSearch
 
-_Item, _Result = TypeVar("_Item"), TypeVar("_Result")
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
 
 
 class RankingIndex(OpenIndex):

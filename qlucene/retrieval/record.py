@@ -66,7 +66,9 @@ def read_record(shard: Shard) -> Record | None:
     if shard.build is None or not (shard.path / RECORD).exists():
         return None
     with _reading(shard.path / RECORD) as content:
-        settings = {key: tuple(v) if isinstance(v, list) else v for key, v in content.pop("analysis").items()}
+        settings: dict[str, Any] = {
+            key: tuple(v) if isinstance(v, list) else v for key, v in content.pop("analysis").items()
+        }
         record = Record(analysis=Analysis(**settings), **content)
     return record if record.build == shard.build else None
 

@@ -27,6 +27,8 @@ VALUES = {
 RECALLS = [step / 10 for step in range(11)]
 FEWEST_TOPICS, MOST_TOPICS, MOST_TERMS = 50, 250, 4000
 """A sweep is dozens of searches, so it takes a sample of many topics, and a smaller one of long queries."""
+FEWEST_ON_LADDER, MOST_SCORES = 10, 4_000_000
+"""Each rung of a ladder scores every document for every topic."""
 
 
 def precision_recall(result: Result, measure: str) -> pd.DataFrame:
@@ -39,10 +41,12 @@ def precision_recall(result: Result, measure: str) -> pd.DataFrame:
     )
 
 
-def sampled(collection: Collection, seed: int) -> Collection:
-    """The collection with as many of its judged topics as a sweep can afford, drawn at random."""
+def sampled(collection: Collection, seed: int, ladder: bool = False) -> Collection:
+    """The collection with as many of its judged topics as a sweep or a ladder can afford, drawn at random."""
     workload = collection.workload
     topics = np.random.default_rng(seed).permutation(workload.qrels["qid"].unique())[:MOST_TOPICS]
+    if ladder:
+        topics = topics[: max(FEWEST_ON_LADDER, MOST_SCORES // collection.audit.documents)]
     terms = np.cumsum([len(workload.queries.get(qid, ())) for qid in topics])
     chosen = set(topics[: max(FEWEST_TOPICS, np.count_nonzero(terms <= MOST_TERMS))])
     qrels = workload.qrels[workload.qrels["qid"].isin(chosen)]

@@ -97,6 +97,7 @@ def _collection(result: Result, folder: Path, share: float) -> dict[str, Any]:
     scores, gallery = result.scores, _Gallery(folder, [])
     measure = scores.summary["measure"].iloc[0]
     sample = curves.sampled(result.collection, scores.testing.seed)
+    smaller = curves.sampled(result.collection, scores.testing.seed, ladder=True)
     models = curves.plain_models(result.models.values())
     sweeps = {
         key: curves.sensitivity(sample, varied, key, measure)
@@ -111,7 +112,7 @@ def _collection(result: Result, folder: Path, share: float) -> dict[str, Any]:
         "documents": result.collection.audit.documents,
         "hits": result.collection.workload.hits,
         "topics": len(scores.topics),
-        "sampled": sample.workload.qrels["qid"].nunique(),
+        "sampled": {"tune": len(sample.workload.queries), "crosscheck": len(smaller.workload.queries)},
         "tables": [*score_tables(scores, "text"), *([choices_table(result)] if result.tunings else [])],
         "differences": _differences(result, measure, gallery),
         "precision": _precision(result, measure, gallery),
@@ -123,7 +124,7 @@ def _collection(result: Result, folder: Path, share: float) -> dict[str, Any]:
         ],
         "ladders": [
             _ladder(each, measure, gallery)
-            for each in curves.ladders(sample, models, measure, scores.testing)
+            for each in curves.ladders(smaller, models, measure, scores.testing)
         ],
         "lengths": [_by_length(result, measure, by, gallery) for by in _LENGTHS],
         "view": topic_view(result, measure, share),

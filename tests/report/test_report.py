@@ -81,6 +81,11 @@ def test_a_sample_of_topics_is_seeded(sample, monkeypatch):
     assert set(first.qrels["qid"]) == set(first.queries)
 
 
+def test_a_ladder_takes_fewer_topics_of_a_larger_collection(sample, monkeypatch):
+    monkeypatch.setattr(curves, "MOST_SCORES", 12 * sample.collection.audit.documents)
+    assert len(curves.sampled(sample.collection, 0, ladder=True).workload.queries) == 12
+
+
 @pytest.mark.parametrize("suffix", ["pdf", "png", "svg"])
 def test_figures_are_the_same_bytes_at_any_time_and_under_any_settings(tmp_path, monkeypatch, suffix):
     def drawn(path):

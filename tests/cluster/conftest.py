@@ -58,7 +58,8 @@ class Cluster:
 
     def start(self):
         file = self.folder / "scheduler.json"
-        self.scheduler = self._dask("scheduler", "--port", "0", "--scheduler-file", file)
+        ending = ("--idle-timeout", "5 minutes")  # with its workers, should pytest itself be killed
+        self.scheduler = self._dask("scheduler", "--port", "0", "--scheduler-file", file, *ending)
         self.wait_for(lambda: file.exists() and file.read_text().rstrip().endswith("}"))
         self.address = orjson.loads(file.read_bytes())["address"]
         return self

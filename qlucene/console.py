@@ -23,6 +23,16 @@ def counted(number: int, noun: str) -> str:
 
 
 @contextmanager
+def hushed() -> Iterator[None]:
+    """Drop the notes of work that only repeats a search, or tries a model that the user did not ask for."""
+    log.addFilter(hush := logging.Filter("nothing"))
+    try:
+        yield
+    finally:
+        log.removeFilter(hush)
+
+
+@contextmanager
 def progress(label: str, total: int | None = None) -> Iterator[Callable[[int], None]]:
     """Draw a bar while the block runs; the block calls the yielded function with the steps it has made."""
     if not show_progress.get():

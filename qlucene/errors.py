@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from importlib import import_module
+from numbers import Integral
 from typing import Any
 
 
@@ -13,6 +14,11 @@ def require_choice(what: str, value: object, choices: Collection[str]) -> None:
     """Refuse a misspelt name, listing the valid ones."""
     if value not in choices:
         raise QluceneError(f"unknown {what} {value!r}; choose from: {', '.join(choices)}")
+
+
+def require_count(what: str, value: object) -> None:
+    if not isinstance(value, Integral) or value < 1:
+        raise QluceneError(f"{what} must be a whole number of 1 or more, not {value!r}")
 
 
 def optional_module(name: str, extra: str) -> Any:

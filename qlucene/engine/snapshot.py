@@ -106,14 +106,19 @@ class Snapshot:
             tf = self.counts(documents[position : position + 1], terms)[0].astype(int)
             yield dict(zip(self.terms.decode(terms), tf.tolist(), strict=True))
 
+    def unpacked(self, first: int, stop: int) -> tuple[Array, Array]:
+        """The document and the tf of each posting of the terms from `first` up to `stop`."""
+        packed, starts, bits, large_at, large_tf = self.postings
+        own = packed[starts[first] : starts[stop]].astype(np.int64)
+        tf, large = own & (1 << bits) - 1, slice(*np.searchsorted(large_at, starts[[first, stop]]))
+        tf[large_at[large] - starts[first]] = large_tf[large]
+        return own >> bits, tf
+
     def repeats(self) -> tuple[Array, Array, Array]:
         """Each distinct pair of a term and a tf above 1, and how many postings have it."""
-        packed, starts, bits, large_at, large_tf = self.postings
-        keys, counts = [], []
+        starts, keys, counts = self.postings.starts, [], []
         for first, stop in pieces(starts):
-            tf = (packed[starts[first] : starts[stop]] & (1 << bits) - 1).astype(np.int64)
-            large = slice(*np.searchsorted(large_at, starts[[first, stop]]))
-            tf[large_at[large] - starts[first]] = large_tf[large]
+            _, tf = self.unpacked(first, stop)
             terms = np.repeat(np.arange(first, stop), np.diff(starts[first : stop + 1]))
             distinct, count = np.unique((terms << 32 | tf)[tf > 1], return_counts=True)
             keys.append(distinct)

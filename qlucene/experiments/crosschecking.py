@@ -1,13 +1,12 @@
 """`crosscheck`: a search held against the reference scorer, then Lucene's departures one by one."""
 
 from dataclasses import dataclass, replace
-from numbers import Integral
 from typing import Any
 
 import pandas as pd
 
 from qlucene.console import log
-from qlucene.errors import QluceneError
+from qlucene.errors import QluceneError, require_count
 from qlucene.experiments.agreement import Agreement, check_agreement
 from qlucene.experiments.consistency import check_collection
 from qlucene.experiments.departures import Departures, Judge, climb_down
@@ -61,8 +60,7 @@ def crosscheck(
     For a `lucene-*` model, then switch off its `departures` one at a time; `qrels` add their effect on
     each measure. `partial` averages over the topics given, where they are a small part of those judged.
     """
-    if not isinstance(hits, Integral) or hits < 1:
-        raise QluceneError(f"hits must be a whole number of 1 or more, not {hits!r}")
+    require_count("hits", hits)
     model, queries = parse_model(model), index.prepare(topics)
     if model.rerank:
         log.info("a rerank is the reference scorer's own work, so only the first stage is checked")

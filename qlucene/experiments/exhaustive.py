@@ -12,11 +12,11 @@ import pandas as pd
 from scipy.sparse import csr_array
 
 from qlucene import reference
-from qlucene.models import MODELS, AbsoluteDiscount, LanguageModel, Model, Statistics
-from qlucene.models.base import GRID, Array
+from qlucene.models import MODELS, AbsoluteDiscount, Model, Statistics
+from qlucene.models.base import Array
 from qlucene.reference import Departure, Evidence
 from qlucene.retrieval import priors
-from qlucene.retrieval.hits import best_first
+from qlucene.retrieval.hits import best_few
 from qlucene.retrieval.index import Index
 from qlucene.retrieval.plan import Plan, term_statistics
 
@@ -32,20 +32,9 @@ class Scored(NamedTuple):
 
     def top(self, index: Index, depth: int) -> Array:
         """The best candidates, in a search's order."""
-        documents, scores = self.candidates, self.scores[self.candidates]
-        if len(scores) > depth:
-            documents = documents[scores >= np.partition(scores, -depth)[-depth] - 2 * GRID]
-        return documents[best_first(self.scores[documents], index.collection.docnos(documents))[:depth]]
-
-
-def last_stage(model: Model) -> Model:
-    """The model whose scores a search reports."""
-    return last_stage(model.rerank) if model.rerank else model
-
-
-def presented(model: Model, scores: Array, weights: Array) -> Array:
-    """Scores as a search reports them."""
-    return model.presented(scores, weights) if isinstance(model, LanguageModel) else scores
+        return self.candidates[
+            best_few(self.scores[self.candidates], self.candidates, index.collection.docnos, depth)
+        ]
 
 
 def numbers_of(index: Index, docnos: Array) -> Array:
@@ -62,10 +51,9 @@ def _postings(index: Index, terms: Array) -> csr_array:
     for row in range(len(terms)):
         for (snapshot, numbers), first in zip(shards, collection.starts, strict=False):
             if (number := numbers[row]) >= 0:
-                packed, starts, bits, *_ = snapshot.postings
-                holding = (packed[starts[number] : starts[number + 1]] >> bits).astype(np.int64)
+                holding, tf = snapshot.unpacked(number, number + 1)
                 documents.append(first + holding)
-                counts.append(snapshot.counts(holding, numbers[row : row + 1])[:, 0])
+                counts.append(tf)
                 df[row + 1] += len(holding)
     parts = np.concatenate(counts), np.concatenate(documents).astype(np.int32), df.cumsum().astype(np.int32)
     return csr_array(parts, shape=(len(terms), collection.starts[-1]))

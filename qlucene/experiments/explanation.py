@@ -10,14 +10,13 @@ import pandas as pd
 from qlucene import reference
 from qlucene.errors import QluceneError
 from qlucene.experiments.departures import counterpart
-from qlucene.experiments.exhaustive import last_stage, presented
 from qlucene.models import LanguageModel, LuceneModel, Model, parse_model
 from qlucene.models.base import GRID, Array
 from qlucene.query import Query, Terms
 from qlucene.reference import Departure, Evidence
 from qlucene.retrieval.evidence import gather
 from qlucene.retrieval.index import SINGLE, Index
-from qlucene.retrieval.plan import Plan
+from qlucene.retrieval.plan import Plan, last_stage, presented
 
 PRIOR, ENTROPY, EMPTY = "(prior)", "(query entropy)", "(no tokens)"
 """Rows that are no terms."""

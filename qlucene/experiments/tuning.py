@@ -1,6 +1,5 @@
 """Grid search in which no topic's judgments take part in choosing the parameters that it is scored with."""
 
-import logging
 import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -13,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from qlucene import limits
-from qlucene.console import counted, examples, log
+from qlucene.console import counted, examples, hushed, log
 from qlucene.errors import QluceneError
 from qlucene.experiments.collection import (
     Collection,
@@ -168,12 +167,9 @@ def sweep(index: Index, workload: Workload, models: Sequence[Model], measure: st
     if "cutoff" in settings and not settings.get("judged_only") and not any(each.rerank for each in models):
         workload = replace(workload, hits=min(workload.hits, settings["cutoff"] + workload.remove_query))
     columns = index.map(partial(_score_point, workload, evaluator), models, f"Tuning {models[0].name}")
-    first, hush = next(columns), logging.Filter("nothing")
-    log.addFilter(hush)  # the first point has told of unknown terms and the like
-    try:
+    first = next(columns)
+    with hushed():  # the first point has told of unknown terms and the like
         return pd.DataFrame(np.column_stack([first, *columns]), index=evaluator.topics)
-    finally:
-        log.removeFilter(hush)
 
 
 class Tuner:

@@ -36,19 +36,21 @@ class _Layout(NamedTuple):
 
 
 _LAYOUTS = {6: _Layout(6, 0, 2, 4), 5: _Layout(5, 0, 2, 4), 3: _Layout(3, 0, 1, 2, scored=False)}
+_RANK = 3  # of six columns
 
 
-def read_run(path: StrPath, reading: Reading = Reading()) -> pd.DataFrame:
+def read_run(path: StrPath, reading: Reading = Reading(), stated_ranks: bool = False) -> pd.DataFrame:
     """A run in trec_eval's order: by float32 score, then by descending document id, whatever its ranks say.
 
     `attrs` has the `tag`, and the `decimals` to which scores were written. An MS MARCO run has neither, and
-    its scores are its ranks, negated.
+    its scores are its ranks, negated. With `stated_ranks`, `rank` is a six-column run's own, as written.
     """
     with one_file(path, reading.encoding) as file:
         start, layout, sample = _layout(file)
         qids: dict[str, int] = {}
-        pieces = [_columns(file, first, text, layout, qids) for first, text in file.pieces(start)]
-    lines, topics, docnos, scores = map(np.concatenate, zip(*pieces, strict=True))
+        more = [_RANK] if stated_ranks and layout == _LAYOUTS[6] else []
+        pieces = [_columns(file, first, text, layout, qids, more) for first, text in file.pieces(start)]
+    lines, topics, docnos, scores, *stated = map(np.concatenate, zip(*pieces, strict=True))
     if not layout.scored:
         scores = -_checked_ranks(file, lines, topics, scores)
     order = _trec_eval_order(topics, docnos, scores)
@@ -69,6 +71,8 @@ def read_run(path: StrPath, reading: Reading = Reading()) -> pd.DataFrame:
         "score": scores[order],
         "rank": np.arange(len(topics)) - np.searchsorted(topics, np.arange(len(qids)))[topics],
     }
+    if stated:
+        columns["rank"] = np.nan_to_num(stated[0][order])
     run = pd.DataFrame(columns, copy=False)
     run.attrs["tag"] = sample[0][5] if layout == _LAYOUTS[6] else None
     run.attrs["decimals"] = max(_decimals(row[layout.value]) for row in sample) if layout.scored else None
@@ -103,9 +107,12 @@ def _layout(file: File) -> tuple[int, _Layout, list[list[str]]]:
 
 
 def _columns(
-    file: File, first: int, text: str, layout: _Layout, qids: dict[str, int]
+    file: File, first: int, text: str, layout: _Layout, qids: dict[str, int], more: list[int]
 ) -> tuple[np.ndarray, ...]:
-    """The line, topic, document and score of each result in `text`. Topics are numbered in `qids`."""
+    """The line, topic, document and score of each result in `text`, then its numbers in the columns `more`.
+
+    Topics are numbered in `qids`.
+    """
     if "\0" in text:
         raise file.error(first + text.count("\n", 0, text.index("\0")), "a run cannot hold a NUL character")
     width = layout.width
@@ -127,7 +134,8 @@ def _columns(
         raise file.error(lines[wrong.argmax()], f"the {what} {numbers[wrong.argmax()]!r:.40} is not a number")
     spans = [(qids.setdefault(qid, len(qids)), len(list(same))) for qid, same in groupby(topics)]
     codes, lengths = np.array(spans, dtype=int).reshape(-1, 2).T
-    return lines, codes.repeat(lengths), np.array(docnos, dtype=object), scores
+    others = (_numbers(cells[column::step]) for column in more)
+    return lines, codes.repeat(lengths), np.array(docnos, dtype=object), scores, *others
 
 
 def _numbers(cells: list[str]) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,11 @@ from qlucene.models.base import Array
 from qlucene.query import Terms
 
 _FIELD = "feedback"
+
+
+def in_language(rm3: RM3, language: str) -> RM3:
+    """With `filter` set. Left open, it is on for English alone."""
+    return replace(rm3, filter=language == "en") if rm3.filter is None else rm3
 
 
 def _beside(reader: Reader, documents: Sequence[Counter[str]]) -> Any:

@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary
 
 from qlucene.console import log
 from qlucene.errors import QluceneError
-from qlucene.lucene import stock
+from qlucene.lucene import feedback, stock
 from qlucene.models import LuceneModel, Model, parse_model
 from qlucene.plugin.hits import Hit
 from qlucene.plugin.searcher import FEEDBACK_DEPTH, Searcher
@@ -50,8 +50,7 @@ def configure(searcher: Any, model: str | Model) -> None:
         )
     index = _twin(searcher).index
     analysis = index.analysis
-    if rm3 and rm3.filter is None:
-        rm3 = replace(rm3, filter=analysis.language == "en")
+    rm3 = rm3 and feedback.in_language(rm3, analysis.language)
     unset = stock.analysis_of(stock.analyzer_of(searcher)[0]) == Analysis() and not analysis.rewrites
     if analysis.rewrites:
         log.warning("%s needs queries rewritten outside Lucene, as qlucene.Searcher does", index)

@@ -9,12 +9,12 @@ import pandas as pd
 
 from qlucene import reference
 from qlucene.experiments.comparison import Result
-from qlucene.experiments.exhaustive import last_stage, presented
 from qlucene.models import Model
 from qlucene.models.base import Array
 from qlucene.reference import Evidence
 from qlucene.report.pages import excerpt, query_text, word_forms
 from qlucene.retrieval.evidence import gather
+from qlucene.retrieval.plan import last_stage, presented
 
 DEPTH = 10
 UNITS = 1000

@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 
 from qlucene.console import log, progress
-from qlucene.experiments.exhaustive import last_stage
 from qlucene.experiments.explanation import explain, side_of
 from qlucene.models import Model, parse_model
 from qlucene.models.queries import Queries
 from qlucene.query import Query
 from qlucene.report.pages import excerpt, hushed, query_text, word_forms, write_page
 from qlucene.retrieval.index import SINGLE, Index
+from qlucene.retrieval.plan import last_stage
 from qlucene.storage import StrPath
 
 _FRACTIONS = (0.01, *(step / 20 for step in range(1, 20)), 0.99)

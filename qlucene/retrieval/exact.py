@@ -14,10 +14,9 @@ from qlucene.console import progress
 from qlucene.engine.collection import Collection
 from qlucene.engine.ranker import Ranker, Top
 from qlucene.models import ExactModel, LanguageModel, Statistics
-from qlucene.models.base import GRID
 from qlucene.models.queries import Queries
 from qlucene.retrieval import priors
-from qlucene.retrieval.hits import Hits, best_first, spans
+from qlucene.retrieval.hits import Hits, best_few, spans
 
 if TYPE_CHECKING:
     from qlucene.retrieval.ranking import RankingIndex
@@ -50,10 +49,7 @@ def _merged(collection: Collection, hits: int, tops: Sequence[Top]) -> Top:
         parts = list(zip(tops, of_query, collection.starts, strict=False))
         documents = np.concatenate([top.documents[span] + start for top, span, start in parts])
         scores = np.concatenate([top.scores[span] for top, span, _ in parts])
-        if len(scores) > hits:  # only what can be in the top needs its id
-            near = scores >= np.partition(scores, -hits)[-hits] - 2 * GRID
-            documents, scores = documents[near], scores[near]
-        order = best_first(scores, collection.docnos(documents))[:hits]
+        order = best_few(scores, documents, collection.docnos, hits)
         merged.append(Top(np.array([len(order)]), documents[order], scores[order]))
     return Top.joined(merged)
 

@@ -1,6 +1,6 @@
 """Rankings as flat arrays, and the one order that every ranking has."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -72,3 +72,10 @@ def best_first(scores: Array, docnos: Array) -> Array:
     by_id = np.array(sorted(order[tied].tolist(), key=docnos.__getitem__), np.int64)
     order[tied] = by_id[np.argsort(keys[by_id], kind="stable")]
     return order
+
+
+def best_few(scores: Array, documents: Array, docnos: Callable[[Array], Array], hits: int) -> Array:
+    """The start of that order. `docnos` is asked only for the ids of the documents that can be in it."""
+    lowest = np.partition(scores, -hits)[-hits] - 2 * GRID if len(scores) > hits else -np.inf
+    near = np.flatnonzero(scores >= lowest)
+    return near[best_first(scores[near], docnos(documents[near]))[:hits]]

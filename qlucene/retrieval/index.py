@@ -9,7 +9,7 @@ import numpy as np
 
 from qlucene import reference
 from qlucene.console import counted, examples, log, progress
-from qlucene.errors import QluceneError
+from qlucene.errors import require_count
 from qlucene.formats import prebuilt
 from qlucene.lucene import catalogue
 from qlucene.models import LanguageModel, Model, parse_model
@@ -19,7 +19,7 @@ from qlucene.query import Query, Terms, Topics
 from qlucene.retrieval.candidates import candidates_of, topics_of
 from qlucene.retrieval.evidence import gather
 from qlucene.retrieval.hits import Hits, best_first
-from qlucene.retrieval.plan import Plan, make_plan
+from qlucene.retrieval.plan import Plan, last_stage, make_plan, presented
 from qlucene.retrieval.preparing import prepare
 from qlucene.retrieval.ranking import RankingIndex
 from qlucene.settings import Analysis
@@ -32,9 +32,8 @@ SINGLE = "1"
 """The topic id of a query that is given alone."""
 
 
-def _at_least_one(name: str, value: object) -> None:
-    if not isinstance(value, int | np.integer) or value < 1:
-        raise QluceneError(f"{name} must be a whole number of 1 or more, not {value!r}")
+def as_topics(topics: Topics | str) -> Topics:
+    return {SINGLE: topics} if isinstance(topics, str | Terms) else topics
 
 
 def _folder(source: StrPath) -> Path:
@@ -76,7 +75,7 @@ class Index(RankingIndex):
 
     def prepare(self, topics: Topics | str) -> Queries:
         """Analysed topics, which any number of searches can share."""
-        return prepare(self, {SINGLE: topics} if isinstance(topics, str | Terms) else topics)
+        return prepare(self, as_topics(topics))
 
     def plan(
         self,
@@ -88,7 +87,7 @@ class Index(RankingIndex):
         qrels: "pd.DataFrame | None" = None,
     ) -> Plan:
         """The queries as the model scores them, feedback terms included, and its estimated parameters."""
-        _at_least_one("threads", threads)
+        require_count("threads", threads)
         plan = make_plan(self, self.prepare(topics), parse_model(model), threads, remove_query, qrels)
         if plan.dropped:
             log.info(
@@ -128,7 +127,7 @@ class Index(RankingIndex):
         self, topics: Topics | str, model: str | Model, hits: int = 1000, **options: Any
     ) -> tuple[Hits, dict[str, Any]]:
         """`search` without the DataFrame: flat arrays, and the estimated parameters."""
-        _at_least_one("hits", hits)
+        require_count("hits", hits)
         model, queries = parse_model(model), self.prepare(topics)
         plan = self.plan(queries, model, **options)
         found = _presented(plan, self.top(plan.models, plan.queries, hits, options.get("threads", 1)))
@@ -166,7 +165,7 @@ class Index(RankingIndex):
     ) -> "pd.DataFrame":
         """Each topic's first `depth` hits in `run`, in the order that the reference scorer gives them."""
         if depth is not None:
-            _at_least_one("depth", depth)
+            require_count("depth", depth)
         model, candidates = parse_model(model), candidates_of(run, depth)
         queries = topics_of(list(candidates), self.prepare(topics))
         plan = self.plan(queries, model, qrels=qrels)
@@ -175,13 +174,9 @@ class Index(RankingIndex):
 
     def score(self, query: Query, docnos: Sequence[str], model: str | Model = "dirichlet") -> Array:
         """The reference scorer's score for each of these documents, whether or not it matches a term."""
-        model = parse_model(model)
-        while model.rerank:
-            model = model.rerank
-        plan = self.plan({SINGLE: query}, model)
+        plan = self.plan({SINGLE: query}, last_stage(parse_model(model)))
         (evidence,) = gather(self, plan, [[docnos] if isinstance(docnos, str) else docnos])
-        scores, scorer = reference.score(plan.models[0], evidence), plan.models[0]
-        return scorer.presented(scores, evidence.weights) if isinstance(scorer, LanguageModel) else scores
+        return presented(plan.models[0], reference.score(plan.models[0], evidence), evidence.weights)
 
 
 def _run(queries: Queries, model: Model, hits: Hits, estimates: dict[str, Any]) -> "pd.DataFrame":

@@ -6,9 +6,19 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from qlucene import reference
 from qlucene.console import counted, examples, log
 from qlucene.errors import QluceneError
-from qlucene.models import RM3, Dirichlet, LanguageModel, LuceneModel, Model, Statistics, estimation
+from qlucene.models import (
+    RM3,
+    Dirichlet,
+    LanguageModel,
+    LuceneModel,
+    MaximumLikelihood,
+    Model,
+    Statistics,
+    estimation,
+)
 from qlucene.models.base import Array
 from qlucene.models.parameters import AUTO
 from qlucene.models.queries import Queries
@@ -36,6 +46,21 @@ class Plan:
         return self.models[position if len(self.models) > 1 else 0]
 
 
+def stages(model: Model) -> list[Model]:
+    """The model, then each that reranks its hits in turn."""
+    return [model, *stages(model.rerank)] if model.rerank else [model]
+
+
+def last_stage(model: Model) -> Model:
+    """The model whose scores a search reports."""
+    return stages(model)[-1]
+
+
+def presented(model: Model, scores: Array, weights: Array) -> Array:
+    """Scores as a search reports them."""
+    return model.presented(scores, weights) if isinstance(model, LanguageModel) else scores
+
+
 def _leading(index: RankingIndex, plan: Plan, depth: int, threads: int, remove_query: bool) -> Hits:
     """The documents to learn from. A query that is itself a document teaches nothing."""
     if not remove_query:
@@ -60,11 +85,12 @@ def _with_lambdas(index: RankingIndex, plan: Plan, threads: int, remove_query: b
     found = _leading(index, Plan(queries, [first_stage]), estimation.LAMBDA_DEPTH, threads, remove_query)
     statistics, lambdas = collection.statistics(queries.vocabulary), {}
     p = 1 / first_stage.term_factors(statistics)[1]
-    mu = first_stage.mu if isinstance(model, Dirichlet) else 0  # Jelinek-Mercer has no first stage
+    smoothing = first_stage if isinstance(model, Dirichlet) else MaximumLikelihood()  # for Jelinek-Mercer
     for position, (qid, span) in enumerate(zip(queries.ids, found.spans(), strict=True)):
         terms, documents = queries.terms[queries.span(position)], found.documents[span]
-        tf, lengths = collection.counts(documents, queries.vocabulary[terms]), collection.sizes(documents)[0]
-        document_p = (tf + mu * p[terms]) / (lengths[:, None] + mu)
+        tf = collection.counts(documents, queries.vocabulary[terms])
+        length, _, distinct = collection.sizes(documents)[:, :, None]
+        document_p = reference.probability(smoothing, tf, length, distinct, p[terms])
         weights = queries.weights[queries.span(position)]
         lambdas[qid] = estimation.query_noise(document_p, p[terms], weights, estimation.LAMBDA_ROUNDS)
     low, middle, high = np.quantile(list(lambdas.values()), [0, 0.5, 1])
@@ -100,8 +126,7 @@ def _anserini_rm3(index: RankingIndex, queries: Queries, found: Hits, rm3: RM3) 
             f"Anserini's RM3 needs term vectors or the indexed text, and {index} stores neither; rebuild it "
             "with --storeDocvectors, or use an exact model, such as dirichlet+rm3"
         )
-    english = index.analysis.language == "en"
-    rm3 = rm3 if rm3.filter is not None else replace(rm3, filter=english)
+    rm3 = feedback.in_language(rm3, index.analysis.language)
     scores = [found.scores[span] for span in found.spans()]
     return feedback.expanded(index.reader, list(queries.values()), documents, scores, rm3)
 
@@ -132,7 +157,7 @@ def make_plan(
 ) -> Plan:
     """Estimates and feedback come from the whole index, so a rerank scores just as a search does."""
     rm3, lucene = model.rm3, isinstance(model, LuceneModel)
-    model, estimates = _with_mu(index, replace(model, rm3=None, rerank=None))
+    model, estimates = _with_mu(index, model.first_stage())
     unknown = (term_statistics(index, model, queries.vocabulary).df == 0) & (
         getattr(model, "oov", "drop") == "drop"
     )

@@ -8,14 +8,13 @@ import pandas as pd
 
 from qlucene import reference
 from qlucene.console import counted, examples
-from qlucene.experiments.exhaustive import presented
 from qlucene.experiments.validation.analyzers import analyzer_signs
 from qlucene.experiments.validation.matching import MISSING, ORDER, SCORES
 from qlucene.experiments.validation.trial import Outcome, Trial
 from qlucene.experiments.validation.variants import likely_faults
 from qlucene.models import Model
 from qlucene.retrieval.evidence import gather
-from qlucene.retrieval.plan import Plan
+from qlucene.retrieval.plan import Plan, presented
 
 _EXPORT = "give the other side our terms with `qlucene export`"
 

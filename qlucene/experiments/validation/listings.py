@@ -1,18 +1,12 @@
 """The other side's run, topic by topic, with the range of true values that each written score stands for."""
 
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from qlucene.console import log
 from qlucene.errors import QluceneError
-from qlucene.formats.files import one_file
-from qlucene.formats.runs import read_run
 from qlucene.models.base import Array
-from qlucene.settings import Reading
-from qlucene.storage import StrPath
 
 _LOWEST = -1e38  # `write_run` puts the lowest float32s in the place of -inf
 _ANSERINI_UNIT, _ANSERINI_NUDGE = 1e-4, 1e-6
@@ -42,23 +36,6 @@ class Run(NamedTuple):
     scored: bool
     unit: float
     """The coarsest step to which its scores were rounded."""
-
-
-def read_ranked(path: StrPath, reading: Reading) -> pd.DataFrame:
-    """A run file with the ranks that it states, which `read_run` sets aside as trec_eval does."""
-    run = read_run(path, reading)
-    if run.attrs["tag"] is None:
-        return run
-    if not Path(path).is_file():
-        log.warning("%s cannot be read twice, so its rank column is not checked", path)
-        return run
-    stated: dict[str, str] = {}
-    with one_file(path, reading.encoding) as file:
-        for _, line in file.lines():
-            if len(row := line.split()) == 6:
-                stated.setdefault(f"{row[0]} {row[2]}", row[3])
-    ranks = (run["qid"] + " " + run["docno"]).map(stated.get)
-    return run.assign(rank=pd.to_numeric(ranks, errors="coerce").fillna(0))
 
 
 def _float32_step(scores: Array) -> Array:

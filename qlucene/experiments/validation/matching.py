@@ -6,10 +6,10 @@ import numpy as np
 from scipy.optimize import minimize_scalar
 
 from qlucene.experiments.agreement import LUCENE_FLOOR, above_earlier
-from qlucene.experiments.exhaustive import presented
 from qlucene.experiments.validation.listings import Listing
 from qlucene.models import Model
 from qlucene.models.base import Array
+from qlucene.retrieval.plan import presented
 
 SCORES, ORDER, MISSING = "scores", "order", "missing"
 _FLOAT32 = float(np.finfo(np.float32).eps)

@@ -12,7 +12,7 @@ from qlucene import reference
 from qlucene.console import progress
 from qlucene.errors import QluceneError
 from qlucene.experiments.agreement import excess
-from qlucene.experiments.exhaustive import Scored, numbers_of, presented, score_collection
+from qlucene.experiments.exhaustive import Scored, numbers_of, score_collection
 from qlucene.experiments.validation.listings import Listing, Run
 from qlucene.experiments.validation.matching import MISSING, SCORES, Expected, Fault, Match, match, misfit
 from qlucene.models import LuceneModel, Model
@@ -22,7 +22,7 @@ from qlucene.models.queries import Queries
 from qlucene.reference import Departure, Evidence
 from qlucene.retrieval.evidence import gather
 from qlucene.retrieval.index import Index
-from qlucene.retrieval.plan import Plan
+from qlucene.retrieval.plan import Plan, presented
 
 SAMPLE_HITS, SAMPLE_DEPTH, SAMPLE_TOPICS = 1200, 100, 50
 COARSEST_UNIT = 0.0101

@@ -4,14 +4,12 @@ import functools
 import math
 import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import pandas as pd
 
-from qlucene.console import log
-from qlucene.experiments.exhaustive import last_stage
+from qlucene.console import hushed
 from qlucene.experiments.validation.callables import Scorer, Search, run_of_scorer, run_of_search
 from qlucene.experiments.validation.diagnosis import (
     CounterExample,
@@ -20,7 +18,7 @@ from qlucene.experiments.validation.diagnosis import (
     faults,
     likely_cause,
 )
-from qlucene.experiments.validation.listings import NO_HITS, Run, listed, read_ranked
+from qlucene.experiments.validation.listings import NO_HITS, Run, listed
 from qlucene.experiments.validation.trial import Outcome, Trial, Variant
 from qlucene.experiments.validation.variants import (
     REVERSED,
@@ -28,11 +26,13 @@ from qlucene.experiments.validation.variants import (
     other_values,
 )
 from qlucene.formats.align import pair_ids
+from qlucene.formats.runs import read_run
 from qlucene.models import LanguageModel, Model, parse_model
 from qlucene.models.queries import Queries
-from qlucene.query import Terms, Topics
+from qlucene.query import Topics
 from qlucene.retrieval.candidates import topics_of
-from qlucene.retrieval.index import SINGLE, Index
+from qlucene.retrieval.index import Index, as_topics
+from qlucene.retrieval.plan import last_stage
 from qlucene.settings import Reading
 from qlucene.storage import StrPath
 
@@ -60,20 +60,6 @@ class Validation:
     @property
     def ok(self) -> bool:
         return self.verdict in (EQUAL, EQUIVALENT)
-
-
-@contextmanager
-def _quietly() -> Iterator[None]:
-    """Notes on models that are only being tried would read as notes on the user's."""
-
-    def drop(_: object) -> bool:
-        return False
-
-    log.addFilter(drop)
-    try:
-        yield
-    finally:
-        log.removeFilter(drop)
 
 
 def _as_probabilities(trial: Trial, model: Model) -> Outcome | None:
@@ -141,9 +127,9 @@ def validate(
     """
     asked = parse_model(model)
     model, partial = last_stage(asked), partial or bool(asked.rerank)
-    topics = {SINGLE: topics} if isinstance(topics, str | Terms) else topics
+    topics = as_topics(topics)
     if isinstance(run, str | os.PathLike):
-        run = read_ranked(run, reading)
+        run = read_run(run, reading, stated_ranks=True)
     elif callable(run):
         run = run_of_search(run, topics)
     theirs, queries = listed(run), index.prepare(topics)
@@ -160,7 +146,7 @@ def validate(
     verdict = functools.partial(
         Validation, str(asked), len(qids), len(run), theirs.unit if theirs.scored else None
     )
-    with _quietly():
+    with hushed():
         return _judged(trial, model, outcome, verdict)
 
 

@@ -86,7 +86,7 @@ class Collection:
         """An id that two shards both hold, if there is one."""
         hashes = np.concatenate([snapshot.ids.hashes() for snapshot in self.snapshots])
         ordered = np.sort(hashes)
-        seen = set()
+        seen: set[str] = set()
         for shard, _, ranks in self.by_shard(
             np.flatnonzero(np.isin(hashes, ordered[1:][np.diff(ordered) == 0]))
         ):

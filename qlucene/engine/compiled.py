@@ -17,7 +17,7 @@ from qlucene.console import log
 from qlucene.models import base
 from qlucene.models.base import Array, Curve
 
-inlined = numba.njit(inline="always", error_model="numpy")
+inlined: Any = numba.njit(inline="always", error_model="numpy")
 
 # Numba checks only a cached function's own file for changes, but kernels take in code from others.
 _SOURCES = [*sorted(Path(__file__).parent.glob("*.py")), Path(base.__file__)]

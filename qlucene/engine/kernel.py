@@ -93,11 +93,11 @@ def _exact_scores(
         count = size if in_all else _matches(postings, number, documents, marks, before, slots, tfs)
         if curve == Curve.LOG.value:
             for index in range(count):
-                slot = uint64(index if in_all else slots[index])
-                products[slot] *= 1 + counted[uint64(tfs[index])] * c[slot] * s
-                if products[slot] > 1e150:
-                    scores[slot] += weight * np.log(products[slot])
-                    products[slot] = 1
+                hit = uint64(index if in_all else slots[index])
+                products[hit] *= 1 + counted[uint64(tfs[index])] * c[hit] * s
+                if products[hit] > 1e150:
+                    scores[hit] += weight * np.log(products[hit])
+                    products[hit] = 1
             if place + 1 == len(order) or query.weights[order[place + 1]] != weight:
                 for index in range(size):
                     if products[index] != 1:
@@ -105,9 +105,9 @@ def _exact_scores(
                         products[index] = 1
         else:
             for index in range(count):
-                slot = uint64(index if in_all else slots[index])
-                scores[slot] += weight * gain(curve, counted[uint64(tfs[index])], c[slot], s)
-                matched[slot] += 1
+                hit = uint64(index if in_all else slots[index])
+                scores[hit] += weight * gain(curve, counted[uint64(tfs[index])], c[hit], s)
+                matched[hit] += 1
     for slot in range(size):
         marks[uint64(documents[slot] >> 6)] = 0
         if formula.needs_every_term and matched[slot] < len(order):

@@ -6,14 +6,15 @@ They are plain LLVM vector instructions, so they compile for any processor.
 from typing import Any
 
 from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic
+from numba import extending, types
 
+intrinsic: Any = extending.intrinsic  # the functions that it makes lose their first parameter
 LANES = 64
 _BYTES, _WORDS, _WIDE = (ir.VectorType(ir.IntType(bits), LANES) for bits in (8, 16, 32))
 
 
-def _address(context: Any, builder: Any, kind: Any, array: Any, start: Any, vector: Any) -> Any:
+def _address(context: Any, builder: Any, kind: Any, place: Any, vector: Any) -> Any:
+    array, start = place
     data = context.make_array(kind)(context, builder, array).data
     return builder.bitcast(builder.gep(data, [start]), vector.as_pointer())
 
@@ -28,8 +29,8 @@ def add_levels(typing: Any, counters: Any, start: Any, levels: Any, first: Any, 
     """counters[start + i] += levels[first + i] * factor // 256, where `levels` are bytes."""
 
     def code(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        target = _address(context, builder, counters, *values[:2], _WORDS)
-        level = builder.load(_address(context, builder, levels, *values[2:4], _BYTES), align=1)
+        target = _address(context, builder, counters, values[:2], _WORDS)
+        level = builder.load(_address(context, builder, levels, values[2:4], _BYTES), align=1)
         level, eight = builder.zext(level, _WORDS), ir.Constant(_WORDS, 8)
         by = _everywhere(builder, values[4])  # taken a byte at a time, so that products fit 16 bits
         whole, fraction = builder.lshr(by, eight), builder.and_(by, ir.Constant(_WORDS, 255))
@@ -45,7 +46,7 @@ def set_to_zero(typing: Any, counters: Any, start: Any) -> Any:
 
     def code(context: Any, builder: Any, signature: Any, values: Any) -> None:
         builder.store(
-            ir.Constant(_WORDS, None), _address(context, builder, counters, *values, _WORDS), align=2
+            ir.Constant(_WORDS, None), _address(context, builder, counters, values, _WORDS), align=2
         )
 
     return types.void(counters, types.int64), code
@@ -57,7 +58,7 @@ def at_least(typing: Any, array: Any, start: Any, least: Any) -> Any:
 
     def code(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         vector = _BYTES if array.dtype == types.uint8 else _WORDS
-        lanes = builder.load(_address(context, builder, array, *values[:2], vector), align=1)
+        lanes = builder.load(_address(context, builder, array, values[:2], vector), align=1)
         reached = builder.icmp_unsigned(">=", builder.zext(lanes, _WORDS), _everywhere(builder, values[2]))
         return builder.bitcast(reached, ir.IntType(LANES))
 
@@ -69,7 +70,7 @@ def any_at_least(typing: Any, counters: Any, start: Any, least: Any) -> Any:
     """Whether `at_least` would set a bit, in fewer instructions."""
 
     def code(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        lanes = builder.load(_address(context, builder, counters, *values[:2], _WORDS), align=2)
+        lanes = builder.load(_address(context, builder, counters, values[:2], _WORDS), align=2)
         quarter = ir.VectorType(ir.IntType(32), LANES // 4)
 
         def part(vector: Any, number: int) -> Any:
@@ -90,7 +91,7 @@ def prefetch(typing: Any, array: Any, position: Any) -> Any:
     """Ask for a cache line. A position past the array's end is harmless."""
 
     def code(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        address, number = _address(context, builder, array, *values, ir.IntType(8)), ir.IntType(32)
+        address, number = _address(context, builder, array, values, ir.IntType(8)), ir.IntType(32)
         kind = ir.FunctionType(ir.VoidType(), [address.type, number, number, number])
         hint = builder.module.declare_intrinsic("llvm.prefetch.p0", fnty=kind)
         builder.call(hint, [address, number(0), number(3), number(1)])
@@ -100,6 +101,7 @@ def prefetch(typing: Any, array: Any, position: Any) -> Any:
 
 @intrinsic
 def count_bits(typing: Any, word: Any) -> Any:
+    """How many bits are set."""
     return types.int64(types.int64), lambda context, builder, signature, values: builder.ctpop(values[0])
 
 

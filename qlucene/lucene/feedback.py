@@ -1,5 +1,6 @@
 """Anserini's own RM3, asked for its feedback terms."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -53,7 +54,7 @@ def _beside(reader: Reader, documents: Sequence[Counter[str]]) -> Any:
 
 def _mixed(query: Terms, feedback: dict[str, float], weight: float) -> Terms:
     """Anserini's interpolation with its float32 roundings, for queries with any weights."""
-    original, total = np.float32(weight), sum(query.values())
+    original, total = np.float32(weight), math.fsum(query.values())
     return Terms(
         {
             term: float(
@@ -74,7 +75,7 @@ def expanded(
     scores: Sequence[Array],
     rm3: RM3,
 ) -> list[Terms]:
-    """Each query with its feedback terms. `documents` holds those of each query in turn, one for each score."""
+    """Each query with its feedback terms. `documents` holds those of each query in turn, one a score."""
     with in_java("running RM3"):
         searcher = java_class("lucene.search.IndexSearcher")(_beside(reader, documents))
         arguments = java_class("io.anserini.search.SearchCollection$Args")()

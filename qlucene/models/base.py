@@ -53,6 +53,9 @@ class RM3(Parameters):
     filter: bool | None = parameter(None, SWITCH)
     """Anserini's: keep only terms of [a-z0-9]. Unless set, it is on for English alone."""
 
+    def grid(self) -> dict[str, tuple[float, ...]]:
+        return {key: values for key, values in super().grid().items() if key != "docs" or not self.judged}
+
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Model(Parameters):
@@ -82,6 +85,10 @@ class Model(Parameters):
             keys = [key for key in values if key.startswith(f"{name}.")]
             stages[name] = stage.with_values({key.removeprefix(f"{name}."): own.pop(key) for key in keys})
         return replace(super().with_values(own), **stages)
+
+    def first_stage(self) -> Self:
+        """The model without its feedback and its rerank."""
+        return replace(self, rm3=None, rerank=None) if self.rm3 or self.rerank else self
 
     def __str__(self) -> str:
         return (

@@ -1,5 +1,6 @@
 """Parameters and query models estimated without relevance judgments."""
 
+import math
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -29,7 +30,7 @@ def leave_one_out_mu(tf: Array, p: Array, postings: Array, length: Array, docume
         return (documents * length * np.log(length - 1 + mu)).sum() - seen
 
     # The likelihood can have more than one peak, so a coarse scan chooses where to look closely.
-    scan = np.linspace(*np.log(MU_BOUNDS), 26)
+    scan = np.log(np.geomspace(*MU_BOUNDS, num=26))
     best = int(np.argmin([loss(log_mu) for log_mu in scan]))
     around = scan[max(best - 1, 0)], scan[min(best + 1, len(scan) - 1)]
     found = minimize_scalar(loss, bounds=around, method="bounded", options={"xatol": 1e-7})
@@ -66,7 +67,7 @@ def expanded(query: Terms, documents: Sequence[Mapping[str, int]], weights: Arra
     top = sorted(relevance, key=lambda term: (-round(relevance[term], 12), term))[: rm3.terms]
     if not query or not any(relevance.values()):
         return query
-    scale = (1 - rm3.weight) * sum(query.values()) / sum(relevance[term] for term in top)
+    scale = (1 - rm3.weight) * math.fsum(query.values()) / math.fsum(relevance[term] for term in top)
     mixed = Terms({term: rm3.weight * weight for term, weight in query.items()})
     for term in top:
         mixed[term] = mixed.get(term, 0.0) + scale * relevance[term]

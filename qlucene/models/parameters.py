@@ -54,13 +54,6 @@ def _written(value: object) -> str:
     return str(value).lower() if isinstance(value, bool) else str(value)
 
 
-@cache
-def _declared(kind: Any) -> dict[str, Field[Any]]:
-    """A class's parameters by key, the ones that can be tuned first."""
-    declared = {f.name.rstrip("_"): f for f in fields(kind) if "rule" in f.metadata}
-    return dict(sorted(declared.items(), key=lambda item: not item[1].metadata["grid"]))
-
-
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Parameters:
     """Base of the models and of RM3. The key `lambda` is the attribute `lambda_`."""
@@ -69,8 +62,15 @@ class Parameters:
     spelt: tuple[str, ...] = field(default=(), compare=False)
     """The keys that the user gave, which are printed even at their defaults."""
 
+    @classmethod
+    @cache
+    def _declared(cls) -> dict[str, Field[Any]]:
+        """The parameters by key, the ones that can be tuned first."""
+        declared = {f.name.rstrip("_"): f for f in fields(cls) if "rule" in f.metadata}
+        return dict(sorted(declared.items(), key=lambda item: not item[1].metadata["grid"]))
+
     def __post_init__(self) -> None:
-        for key, declared in _declared(type(self)).items():
+        for key, declared in self._declared().items():
             value = getattr(self, declared.name)
             if value is declared.default:
                 continue
@@ -81,22 +81,22 @@ class Parameters:
 
     def parameters(self) -> dict[str, Any]:
         """Every key with its value, defaults included."""
-        return {key: getattr(self, declared.name) for key, declared in _declared(type(self)).items()}
+        return {key: getattr(self, declared.name) for key, declared in self._declared().items()}
 
     def grid(self) -> dict[str, tuple[float, ...]]:
         """The values that `tune` tries by default."""
-        return {key: f.metadata["grid"] for key, f in _declared(type(self)).items() if f.metadata["grid"]}
+        return {key: f.metadata["grid"] for key, f in self._declared().items() if f.metadata["grid"]}
 
     def with_values(self, values: Mapping[str, object]) -> Self:
         """A copy with these keys set."""
-        declared = _declared(type(self))
+        declared = self._declared()
         for key in values:
             require_choice(f"{self.name} parameter", key, declared)
         changes: dict[str, Any] = {declared[key].name: value for key, value in values.items()}
         return replace(self, spelt=tuple(dict.fromkeys([*self.spelt, *values])), **changes)
 
     def __str__(self) -> str:
-        declared = _declared(type(self))
+        declared = self._declared()
         changed = [key for key, f in declared.items() if getattr(self, f.name) != f.default]
         keys = dict.fromkeys([*self.spelt, *changed])
         written = ",".join(f"{key}={_written(getattr(self, declared[key].name))}" for key in keys)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from functools import lru_cache
 from typing import TypeVar
 
 from qlucene.errors import QluceneError, require_choice
@@ -37,8 +38,11 @@ def _configured(stage: _Stage, settings: str) -> _Stage:
 
 def parse_model(spec: str | Model) -> Model:
     """The model that a string such as `dirichlet:mu=500+rm3:terms=20` names."""
-    if isinstance(spec, Model):
-        return spec
+    return spec if isinstance(spec, Model) else _parsed(spec)
+
+
+@lru_cache(maxsize=256)
+def _parsed(spec: str) -> Model:
     first, reranked, second = spec.partition("+rerank:")
     # A plus sign starts a stage, unless it is in a number (1e+3) or a prior's file name (a+b.tsv).
     head, *additions = re.split(r"\+(?=\s*[a-z]\w*\s*(?:[:+]|$))", first, flags=re.IGNORECASE)

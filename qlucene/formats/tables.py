@@ -148,6 +148,10 @@ def named_rows(
         log.info("%s: the header is on line %d; skipped what is above it", file.name, start[at][0])
     header = _trimmed(start[at][1])
     width = len(header)
+    if not names and _TEXTS.isdisjoint(map(plain, header)):  # so the row might be a record
+        guessed = examples([name[:40] for name in header])
+        advice = "if it is a record, put the header 'id, text' above it"
+        log.warning("%s: line %d (%s) is taken for a header; %s", file.name, start[at][0], guessed, advice)
     if width == 2 and not names and plain(header[0]) not in _TEXTS and plain(header[1]) not in _IDS:
         header = ["id", "text"]
     if len({name for name in header if name}) < width - header.count(""):

@@ -132,8 +132,10 @@ def test_quotation_marks_in_raw_tsv_swallow_nothing(write):
     assert read(path) == [("1", '"Unclosed'), ("2", '"Hi" she said'), ("3", 'ends"')]
 
 
-def test_a_header_in_any_language(write):
+def test_a_header_in_any_language_is_read_and_the_guess_is_told(write, caplog):
+    assert read(write("known.csv", "id,text\n1,猫\n")) == [("1", "猫")] and not caplog.text
     assert read(write("a.csv", "编号,内容\n1,猫\n2,狗\n")) == [("1", "猫"), ("2", "狗")]
+    assert "line 1 ('编号', '内容') is taken for a header" in caplog.text
 
 
 def test_half_a_surrogate_pair_in_text_is_replaced(write):

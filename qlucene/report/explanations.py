@@ -47,6 +47,8 @@ def _document_notes(exact: pd.DataFrame, lucene: pd.DataFrame) -> list[str]:
 def document_table(sides: list[Side], docno: str) -> Table:
     """The counts and probabilities are those of the first side."""
     each = [side.rows[side.rows["docno"] == docno].set_index("term") for side in sides]
+    # Beside an empty document, the other has that row too.
+    each = [rows[(rows.index != EMPTY) | (rows["contribution"] != 0)] for rows in each]
     names = [*dict.fromkeys(term for rows in each for term in rows.index), SCORE]
     first = each[0].reindex(names)
     whole = (first["weight"].dropna() % 1 == 0).all()

@@ -90,7 +90,8 @@ def test_dropped_words_are_named_with_the_reason(index):
 def test_an_empty_document_and_a_tie(index):
     empty = qlucene.explain(index, "w3", ["empty", "d1"])
     assert empty.rows.groupby(["model", "docno"])["contribution"].sum()["dirichlet", "empty"] == -math.inf
-    assert empty.sides[0].deciding == ["(no tokens)"] and "no tokens has no model" in text(empty)
+    assert empty.sides[0].deciding == ["(no tokens)"]
+    assert text(empty).count("no tokens has no model") == 1
     assert "dirichlet ties them" in text(qlucene.explain(index, "w1 w2", ["d7", "twin"]))
 
 

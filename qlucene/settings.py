@@ -10,6 +10,8 @@ LANGUAGES = (
 )
 STEMMERS = ("porter", "krovetz", "none")
 GRANULARITIES = ("bigram", "character", "word", "subword")
+HAN = "\u3400-\u9fff"
+"""The usual Chinese characters, as a range for a regular expression."""
 
 
 @dataclass(frozen=True)
@@ -46,9 +48,14 @@ class Analysis:
     """Fold Traditional Chinese characters to Simplified."""
 
     @property
+    def segments(self) -> bool:
+        """Whether the units are other than those of Lucene's analyzer for the language."""
+        return self.granularity not in (None, "bigram")
+
+    @property
     def rewrites(self) -> bool:
         """Whether text is rewritten before Lucene's analyzer gets it."""
-        return self.simplify or self.granularity not in (None, "bigram")
+        return self.simplify or self.segments
 
     def __post_init__(self) -> None:
         require_choice("language", self.language, LANGUAGES)

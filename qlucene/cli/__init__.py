@@ -4,6 +4,7 @@ import logging
 import os
 import signal
 import sys
+from collections.abc import Callable
 from importlib.metadata import version
 from typing import Annotated
 
@@ -22,7 +23,7 @@ app = typer.Typer(
     rich_markup_mode="markdown",
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for name, command in {
+_FUNCTIONS: dict[str, Callable[..., None]] = {
     "compare": compare.compare,
     "tune": tune.tune,
     "repeat": repeat.repeat,
@@ -34,7 +35,8 @@ for name, command in {
     "crosscheck": crosscheck.crosscheck,
     "export": export.export,
     "clean": index.clean,
-}.items():
+}
+for name, command in _FUNCTIONS.items():
     app.command(name, cls=COMMANDS.get(name))(expanded(command))
 
 
@@ -50,7 +52,7 @@ def _root(
         bool, typer.Option("--version", help="Show the version.", callback=_print_version, is_eager=True)
     ] = False,
 ) -> None:
-    """Exact query likelihood and Lucene's, compared on Pyserini indexes. Start with `qlucene compare sample`."""
+    """Compare exact query likelihood with Lucene's, on Pyserini. Start with `qlucene compare sample`."""
 
 
 class _Notes(logging.Handler):
@@ -73,9 +75,7 @@ def main() -> None:
     log.propagate = False
     show_progress.set(sys.stderr.isatty())
     sys.stdout.reconfigure(encoding="utf-8", errors="replace")  # type: ignore[union-attr]
-    signal.signal(
-        signal.SIGTERM, signal.default_int_handler
-    )  # so that a job's end also leaves nothing half written
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # a job's end too leaves nothing half written
     try:
         app(prog_name="qlucene")
     except SystemExit as end:

@@ -69,9 +69,8 @@ def compare(
     from qlucene.experiments.significance import Testing
     from qlucene.report.output import check_output, save
     from qlucene.report.summaries import comparison_tables
-    from qlucene.report.tables import check_format, show
+    from qlucene.report.tables import show
 
-    check_format(format)
     if tuning.given and not tune:
         raise QluceneError("--grid, --folds and --validation need --tune")
     if each_field and flags.keys["topic_fields"]:

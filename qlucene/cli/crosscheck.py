@@ -6,19 +6,30 @@ from typing import Annotated, Any
 from typer import Exit, Option
 
 from qlucene.cli.experiment_options import Alpha, Measures, Seed, Test
-from qlucene.cli.options import Hits, Indexes, ModelKeys, QrelsFormat, TableFormat, Threads, TopicFields
+from qlucene.cli.options import (
+    AnyModel,
+    Hits,
+    Indexes,
+    ModelKeys,
+    QrelsFormat,
+    RemoveQuery,
+    TableFormat,
+    Threads,
+    TopicFields,
+    TopicsFile,
+)
 from qlucene.errors import QluceneError
 from qlucene.settings import Analysis, Reading
 
 
 def crosscheck(
     indexes: Indexes,
-    topics: Annotated[str, Option(help="A file of topics, or an ir_datasets id.")],
+    topics: TopicsFile,
     reading: Reading,
     analysis: Analysis | None,
     keys: ModelKeys,
     topic_fields: TopicFields = None,
-    model: Annotated[str, Option(help="Any model that search takes.")] = "lucene-qld",
+    model: AnyModel = "lucene-qld",
     run: Annotated[
         Path | None, Option(help="Another implementation's run, to validate against the model.")
     ] = None,
@@ -26,9 +37,7 @@ def crosscheck(
     qrels: Annotated[str | None, Option(help="Judgments, to measure what each departure does.")] = None,
     measures: Measures = None,
     departures: Annotated[bool, Option(help="Switch off a lucene-* model's departures one by one.")] = True,
-    remove_query: Annotated[
-        bool, Option("--remove-query", help="The hit whose id is the topic's is dropped.")
-    ] = False,
+    remove_query: RemoveQuery = False,
     partial: Annotated[
         bool,
         Option(
@@ -46,9 +55,8 @@ def crosscheck(
     import qlucene
     from qlucene.experiments.significance import Testing
     from qlucene.report.crosschecks import crosscheck_tables, validation_tables
-    from qlucene.report.tables import check_format, show
+    from qlucene.report.tables import show
 
-    check_format(format)
     if measures and (run or not qrels):
         raise QluceneError("--measure needs --qrels and no --run; `qlucene eval` measures a run")
     (ranking,), testing = keys.applied(model), Testing(test, alpha, seed)

@@ -5,7 +5,11 @@ from typing import Annotated
 from typer import Argument, Option
 
 from qlucene.cli.experiment_options import Alpha, Measures, Seed, Test
-from qlucene.cli.options import QrelsFormat, TableFormat
+from qlucene.cli.options import (
+    QrelsFormat,
+    RemoveQuery,
+    TableFormat,
+)
 from qlucene.settings import Reading
 
 
@@ -20,9 +24,7 @@ def evaluate(
     by_topic: Annotated[
         bool, Option("--by-topic", "--per-topic", "-q", help="Show each topic's scores too.")
     ] = False,
-    remove_query: Annotated[
-        bool, Option("--remove-query", help="Drop the hit whose id is the topic's.")
-    ] = False,
+    remove_query: RemoveQuery = False,
     test: Test = "t",
     alpha: Alpha = 0.05,
     seed: Seed = 0,
@@ -34,9 +36,8 @@ def evaluate(
     from qlucene.experiments.significance import Testing
     from qlucene.formats.qrels import read_qrels
     from qlucene.report.summaries import score_tables
-    from qlucene.report.tables import check_format, show
+    from qlucene.report.tables import show
 
-    check_format(format)
     judgments, testing = read_qrels(qrels, qrels_format, reading), Testing(test, alpha, seed)
     scores = evaluate_runs(runs, judgments, measures or (), baseline, testing, reading, remove_query)
     show(score_tables(scores, format, by_topic, label="run"), format)

@@ -5,8 +5,15 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from qlucene.cli.options import Indexes, ModelKeys, QrelsFormat, TableFormat, TopicFields
-from qlucene.cli.search import FeedbackQrels
+from qlucene.cli.options import (
+    AnyModel,
+    FeedbackQrels,
+    Indexes,
+    ModelKeys,
+    QrelsFormat,
+    TableFormat,
+    TopicFields,
+)
 from qlucene.console import examples
 from qlucene.errors import QluceneError
 from qlucene.query import Query
@@ -25,7 +32,7 @@ def explain(
     topics: Annotated[str | None, Option(help="A file of topics, in place of --query.")] = None,
     topic: Annotated[str | None, Option(metavar="ID", help="The query's topic id.")] = None,
     topic_fields: TopicFields = None,
-    model: Annotated[str, Option(help="Any model that search takes.")] = "dirichlet",
+    model: AnyModel = "dirichlet",
     remove_query: Annotated[
         bool, Option("--remove-query", help="Learn nothing from the document whose id is the topic's.")
     ] = False,
@@ -39,9 +46,9 @@ def explain(
     """Show a document's score term by term, exact and Lucene's side by side."""
     import qlucene
     from qlucene.report.explanations import explanation_tables
-    from qlucene.report.tables import check_format, show
+    from qlucene.report.tables import show
+    from qlucene.retrieval.index import SINGLE
 
-    check_format(format)
     if (topics is None) == (query is None) or (topic is None and (topics or qrels or remove_query)):
         raise QluceneError(
             "give either --query TEXT, or --topics FILE; that, --qrels and --remove-query need --topic ID"
@@ -55,7 +62,7 @@ def explain(
         asked = known[topic]
     judged = qlucene.read_qrels(qrels, qrels_format, reading) if qrels else None
     index = qlucene.Index(indexes, analysis)
-    options: dict[str, Any] = {"qid": topic or "1", "remove_query": remove_query, "qrels": judged}
+    options: dict[str, Any] = {"qid": topic or SINGLE, "remove_query": remove_query, "qrels": judged}
     show(explanation_tables(qlucene.explain(index, asked, docnos, ranking, **options), format), format)
     if html:
         qlucene.write_explanation(html, index, asked, docnos, ranking, **options)

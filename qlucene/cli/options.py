@@ -21,13 +21,31 @@ if TYPE_CHECKING:
 
 _FILES, _ANALYSIS, _STORAGE, _MODEL = "Reading files", "Analysis", "Indexing", "Exact models"
 
+
+def _known_format(format: str) -> str:
+    from qlucene.report.tables import check_format
+
+    check_format(format)
+    return format
+
+
 Indexes = Annotated[
     list[str],
     Option("--index", help="A folder, or the name of a prebuilt index. Several are searched as one."),
 ]
 Hits = Annotated[int, Option(min=1, help="Hits for each topic.")]
 Threads = Annotated[int, Option(min=1, max=1024, help="Threads to search with. They never change a result.")]
-TableFormat = Annotated[str, Option("--format", help="text, csv, json, markdown or latex.")]
+TableFormat = Annotated[
+    str, Option("--format", help="text, csv, json, markdown or latex.", callback=_known_format)
+]
+TopicsFile = Annotated[str, Option(help="A file of topics, or an ir_datasets id.")]
+AnyModel = Annotated[str, Option(help="Any model that search takes.")]
+RemoveQuery = Annotated[bool, Option("--remove-query", help="Drop the hit whose id is the topic's.")]
+FeedbackQrels = Annotated[str | None, Option(help="Judgments, for +rm3:judged=true.")]
+Output = Annotated[
+    Path | None, Option(metavar="RUN", help="The run file to write; standard output by default.")
+]
+OutputFormat = Annotated[str, Option(help="trec or msmarco.")]
 Scheduler = Annotated[
     str | None, Option(metavar="ADDRESS", help="Run on the workers of this Dask scheduler.")
 ]
@@ -190,7 +208,7 @@ GROUPS: dict[object, Callable[..., object]] = {
 
 
 def _flags(function: Callable[..., object]) -> dict[str, inspect.Parameter]:
-    flags = {}
+    flags: dict[str, inspect.Parameter] = {}
     for name, parameter in inspect.signature(function).parameters.items():
         group = GROUPS.get(parameter.annotation)
         flags |= _flags(group) if group else {name: parameter.replace(kind=parameter.KEYWORD_ONLY)}

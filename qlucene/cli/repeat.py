@@ -21,8 +21,7 @@ def repeat(
     from qlucene.experiments.collection import Setup
     from qlucene.report import output as folders
     from qlucene.report.summaries import comparison_tables
-    from qlucene.report.tables import check_format, show
+    from qlucene.report.tables import show
 
-    check_format(format)
     comparison = folders.repeat(folder, output, Setup(threads=threads, indexes=indexes, client=scheduler))
     show(comparison_tables(comparison, format), format)

@@ -6,20 +6,30 @@ from typing import Annotated
 
 from typer import Option
 
-from qlucene.cli.options import Indexes, ModelKeys, QrelsFormat, Scheduler, TopicFields
-from qlucene.cli.search import FeedbackQrels, Output, OutputFormat
+from qlucene.cli.options import (
+    AnyModel,
+    FeedbackQrels,
+    Indexes,
+    ModelKeys,
+    Output,
+    OutputFormat,
+    QrelsFormat,
+    Scheduler,
+    TopicFields,
+    TopicsFile,
+)
 from qlucene.settings import Analysis, Reading
 
 
 def rerank(
     indexes: Indexes,
-    topics: Annotated[str, Option(help="A file of topics, or an ir_datasets id.")],
+    topics: TopicsFile,
     run: Annotated[Path, Option(help="The run to rerank, from any tool.")],
     reading: Reading,
     analysis: Analysis | None,
     keys: ModelKeys,
     topic_fields: TopicFields = None,
-    model: Annotated[str, Option(help="Any model that search takes.")] = "dirichlet",
+    model: AnyModel = "dirichlet",
     depth: Annotated[
         int | None, Option(min=1, help="Keep and rerank only this many hits of each topic.")
     ] = None,
@@ -33,12 +43,9 @@ def rerank(
     import qlucene
 
     (ranking,) = keys.applied(model)
-    asked, candidates = (
-        qlucene.read_topics(topics, topic_fields or (), reading),
-        qlucene.read_run(run, reading),
-    )
+    asked = qlucene.read_topics(topics, topic_fields or (), reading)
+    candidates = qlucene.read_run(run, reading)
     judged = qlucene.read_qrels(qrels, qrels_format, reading) if qrels else None
-    reranked = qlucene.Index(indexes, analysis, scheduler).rerank(
-        asked, candidates, ranking, depth, qrels=judged
-    )
+    index = qlucene.Index(indexes, analysis, scheduler)
+    reranked = index.rerank(asked, candidates, ranking, depth, qrels=judged)
     qlucene.write_run(reranked, output or sys.stdout, str(ranking), output_format)

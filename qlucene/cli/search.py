@@ -1,21 +1,26 @@
 """`qlucene search`."""
 
 import sys
-from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
-from qlucene.cli.options import Hits, Indexes, ModelKeys, QrelsFormat, Scheduler, Threads, TopicFields
+from qlucene.cli.options import (
+    FeedbackQrels,
+    Hits,
+    Indexes,
+    ModelKeys,
+    Output,
+    OutputFormat,
+    QrelsFormat,
+    RemoveQuery,
+    Scheduler,
+    Threads,
+    TopicFields,
+)
 from qlucene.cli.pyserini_flags import Passages, Ranking, SearchHabits
 from qlucene.errors import QluceneError, require_choice
 from qlucene.settings import Analysis, Reading
-
-Output = Annotated[
-    Path | None, Option(metavar="RUN", help="The run file to write; standard output by default.")
-]
-OutputFormat = Annotated[str, Option(help="trec or msmarco.")]
-FeedbackQrels = Annotated[str | None, Option(help="Judgments, for +rm3:judged=true.")]
 
 
 def search(
@@ -35,9 +40,7 @@ def search(
     hits: Hits = 1000,
     output: Output = None,
     output_format: OutputFormat = "trec",
-    remove_query: Annotated[
-        bool, Option("--remove-query", help="Drop the hit whose id is the topic's.")
-    ] = False,
+    remove_query: RemoveQuery = False,
     show_query: Annotated[
         bool, Option("--show-query", help="Print each query as it is scored, feedback terms included.")
     ] = False,

@@ -4,13 +4,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from qlucene.cli.experiment_options import (
-    DATASET_HELP,
-    DatasetFlags,
-    Seed,
-    SetupFlags,
-    TuningFlags,
-)
+from qlucene.cli.experiment_options import DATASET_HELP, DatasetFlags, Seed, SetupFlags, TuningFlags
 from qlucene.cli.options import ModelKeys, TableFormat
 
 
@@ -32,9 +26,8 @@ def tune(
     from qlucene.experiments import tuning as grid_search
     from qlucene.experiments.collection import Setup
     from qlucene.report.summaries import tuning_tables
-    from qlucene.report.tables import check_format, show
+    from qlucene.report.tables import show
 
-    check_format(format)
     (ranking,), (dataset,) = keys.applied(model), flags.load([name] if name else [])
     outcome = grid_search.tune(dataset, ranking, tuning.plan(dataset, seed), measure, Setup(**setup))
     show(tuning_tables(outcome, format), format)

@@ -152,9 +152,7 @@ class Evaluator:
             return hits.lengths
         cutoff = np.inf if judged_only else max(measure.params.get("cutoff", np.inf) for measure in family)
         counted = (self._labels[hits.judgments] > 0) & (hits.positions < cutoff)
-        depths = np.ones(
-            len(self.topics), dtype=np.int64
-        )  # NumQ and NumRel count only topics that have a hit
+        depths = np.ones(len(self.topics), np.int64)  # NumQ and NumRel count only topics that have a hit
         np.maximum.at(depths, hits.topics[counted], hits.positions[counted] + 1)
         return depths
 

@@ -13,7 +13,7 @@ from qlucene.console import progress
 from qlucene.errors import QluceneError
 from qlucene.query import Topics
 from qlucene.retrieval.index import Index
-from qlucene.storage import StrPath, locked, whole_folder
+from qlucene.storage import StrPath, whole_folder
 
 VERSION = 1
 STATISTICS, TERMS, DOCUMENTS, QUERIES = FILES = (
@@ -79,17 +79,16 @@ def _require_replaceable(folder: Path) -> None:
 def export(index: Index, output: StrPath, topics: Topics | str | None = None) -> None:
     """Write the folder `output`: documents, terms and queries as JSON lines, and the totals."""
     queries = None if topics is None else index.prepare(topics)
-    with locked(output):
+    with whole_folder(output) as folder:
         _require_replaceable(Path(output))
-        with whole_folder(output) as folder:
-            counts = collection_counts(index)
-            totals = {"tokens": counts.tokens, "documents": counts.documents, "terms": len(counts.cf)}
-            more = {"empty_documents": index.collection.empty, "analysis": asdict(index.analysis)}
-            _write(folder / STATISTICS, [{"qlucene_export": VERSION} | totals | more])
-            _write(
-                folder / TERMS,
-                ({"term": term, "cf": cf, "df": counts.df[term]} for term, cf in counts.cf.items()),
-            )
-            _write(folder / DOCUMENTS, _documents(index))
-            if queries is not None:
-                _write(folder / QUERIES, map(_record, queries, queries.values()))
+        counts = collection_counts(index)
+        totals = {"tokens": counts.tokens, "documents": counts.documents, "terms": len(counts.cf)}
+        more = {"empty_documents": index.collection.empty, "analysis": asdict(index.analysis)}
+        _write(folder / STATISTICS, [{"qlucene_export": VERSION} | totals | more])
+        _write(
+            folder / TERMS,
+            ({"term": term, "cf": cf, "df": counts.df[term]} for term, cf in counts.cf.items()),
+        )
+        _write(folder / DOCUMENTS, _documents(index))
+        if queries is not None:
+            _write(folder / QUERIES, map(_record, queries, queries.values()))

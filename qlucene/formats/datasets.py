@@ -28,16 +28,11 @@ from qlucene.formats.files import each_file, folder_files, on_disk, one_file, re
 from qlucene.formats.qrels import read_qrels
 from qlucene.formats.topics import read_topics
 from qlucene.query import Query, Topics
-from qlucene.settings import LANGUAGES, IndexOptions
+from qlucene.settings import HAN, LANGUAGES, IndexOptions
 from qlucene.storage import StrPath
 
 SAMPLE = Path(__file__).resolve().parents[1] / "sample"
-_UNSPACED_SCRIPTS = {
-    "ja": "\u3041-\u30ff",
-    "ko": "\uac00-\ud7a3",
-    "th": "\u0e01-\u0e5b",
-    "zh": "\u3400-\u9fff",
-}
+_UNSPACED_SCRIPTS = {"ja": "\u3041-\u30ff", "ko": "\uac00-\ud7a3", "th": "\u0e01-\u0e5b", "zh": HAN}
 
 
 @dataclass(frozen=True, eq=False)

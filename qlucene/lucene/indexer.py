@@ -121,9 +121,7 @@ def collection_documents(source: Path, collection: str) -> Iterator[tuple[str, s
     for file in files:
         unread, more = _file_documents(opened, file), True
         while more:
-            with _overheard(
-                f"reading {file.resolve()} with {collection}"
-            ) as check:  # never held across a yield
+            with _overheard(f"reading {file.resolve()} with {collection}") as check:  # not across a yield
                 batch = list(islice(unread, _BATCH))
                 check()
             yield from batch
@@ -196,7 +194,7 @@ class Indexer:
         worker = java_class("io.anserini.index.AbstractIndexer$IndexerThread")
         self._start(worker(self._java, java_path(file), generator(self._arguments)), file)
 
-    def finish(self, advance: Callable[[int], None] = lambda steps: None) -> Outcome:
+    def finish(self, advance: Callable[[int], None]) -> Outcome:
         """Index what the source folder holds, and commit."""
         self._wait(leave=0)
         analyzer, reported = self._writer.getAnalyzer().getClass().getName(), 0

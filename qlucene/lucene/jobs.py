@@ -1,6 +1,5 @@
 """Method handles run on Java's threads. Unlike a call into Java, a wait for one ends at once on Ctrl-C."""
 
-from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from typing import Any
@@ -36,7 +35,7 @@ class Job:
             self._task.get(milliseconds, java_class("java.util.concurrent.TimeUnit").MILLISECONDS)
         return self._task.isDone()
 
-    def result(self, tick: Callable[[], object] = lambda: None) -> Any:
+    def result(self) -> Any:
         while not self.wait(100):
-            tick()
+            pass
         return self._task.get()

@@ -90,13 +90,7 @@ def _searching(reader: Reader, model: LuceneModel, hits: int) -> Any:
     order = java_class("lucene.search.Sort")(by.FIELD_SCORE, by_id)
     takes = ("lucene.search.Query", "int", "lucene.search.Sort")
     search = method("lucene.search.IndexSearcher", "search", "lucene.search.TopFieldDocs", *takes)
-    return call(
-        search,
-        constant(searcher),
-        argument(),
-        constant(hits),
-        constant(order),
-    )
+    return call(search, constant(searcher), argument(), constant(hits), constant(order))
 
 
 def top(

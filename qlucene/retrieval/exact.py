@@ -114,16 +114,11 @@ class ExactSearch:
             yield _merged(index.collection, step.hits, list(islice(tops, len(shards))))
 
     def top(self, models: Sequence[ExactModel], queries: Queries, hits: int, threads: int) -> Hits:
-        collection, size, steps = (
-            self._index.collection,
-            self._step_size(len(models), queries, hits, threads),
-            [],
-        )
+        collection, steps = self._index.collection, []
+        size = self._step_size(len(models), queries, hits, threads)
         for start in range(0, len(queries), size):
-            part, own = (
-                queries.part(start, start + size),
-                models[start : start + size] if len(models) > 1 else models,
-            )
+            part = queries.part(start, start + size)
+            own = models[start : start + size] if len(models) > 1 else models
             steps.append(Step(own, part, collection.statistics(part.vocabulary), hits))
         tops, docnos = [], np.empty(0, object)
         with progress(f"Ranking by {models[0].name}", len(queries)) as advance:

@@ -14,7 +14,7 @@ from qlucene.formats.prebuilt import cached_language
 from qlucene.lucene.analyzer import Analyzer
 from qlucene.lucene.export import frequent_terms
 from qlucene.lucene.reader import Reader
-from qlucene.settings import LANGUAGES, STEMMERS, Analysis
+from qlucene.settings import HAN, LANGUAGES, STEMMERS, Analysis
 
 _USUAL = (
     *(Analysis(stemmer=stemmer, keep_stopwords=keep) for stemmer in STEMMERS for keep in (False, True)),
@@ -30,7 +30,7 @@ _TERMS = 500
 _STOP_WORDS = {"the", "of", "and", "to", "in", "for", "with", "that"}
 _ENGLISH_WORDS = {"the", "from", "which", "have"}
 _PORTER_STEMS = {"onli", "mani", "veri", "howev", "dure", "studi", "theori", "properti", "compani", "famili"}
-_HAN = "[\u3400-\u9fff]"
+_HAN = f"[{HAN}]"
 _UNTOKENIZED = re.compile(rf"[A-Z]|^[!-/:-@]|[,;:?!)]$|\w-\w|{_HAN}.|.{_HAN}")
 # Porter shortens some of its own stems again: "databas", "degre", "experiment", "dimension", "consider".
 _RESTEMMED = re.compile(r"([aiouynrplw]s|[^i]es|[^e]e|ment|ion|er)$")

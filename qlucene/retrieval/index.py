@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from itertools import compress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -112,7 +113,7 @@ class Index(RankingIndex):
         self, queries: Queries, model: Model, plan: Plan, hits: Hits, **options: Any
     ) -> tuple[Hits, dict[str, Any]]:
         """The hits after the model's later stages, and every stage's estimates."""
-        if empty := [queries.ids[position] for position in np.flatnonzero(hits.counts == 0)]:
+        if empty := list(compress(queries.ids, hits.counts == 0)):
             strict = getattr(model, "needs_every_term", False)
             why = "no document has every term" if strict else "only stop words or unknown terms"
             log.warning("no hits for %s (%s): %s", counted(len(empty), "topic"), why, examples(empty))

@@ -65,7 +65,8 @@ class OpenIndex:
         for key, value in asdict(given).items() if given else ():
             if value != recorded[key] and (key == "language" or value != default[key]):
                 raise QluceneError(
-                    f"{path} was indexed with {key}={recorded[key]!r}, not {value!r}; its queries follow the index"
+                    f"{path} was indexed with {key}={recorded[key]!r}, not {value!r}; "
+                    "its queries follow the index"
                 )
         return analysis
 
@@ -132,7 +133,7 @@ class OpenIndex:
     def require(self, docnos: Sequence[str] | Array, found: Array) -> Array:
         """`found`, the numbers of these ids, if none is -1."""
         if len(missing := np.flatnonzero(found < 0)):
-            names = examples(list(dict.fromkeys(docnos[position] for position in missing)))
+            names = examples(list(dict.fromkeys(docnos[position] for position in missing.tolist())))
             raise QluceneError(f"{self} has no document with the id {names}")
         return found
 
@@ -160,7 +161,7 @@ class OpenIndex:
         return found
 
     def stored_term_counts(self, documents: Array) -> list[Counter[str]] | None:
-        """The terms of Lucene's numbered documents without a snapshot; None if the index stores too little."""
+        """The terms of Lucene's numbered documents without a snapshot; None if too little is stored."""
         made = self.records[0]
         analyzer = (
             Analyzer(made.analysis, made.analyzer_class)

@@ -13,8 +13,9 @@ from qlucene.errors import QluceneError
 from qlucene.models.queries import Queries
 from qlucene.query import Query, Terms, Topics
 from qlucene.retrieval.opened import OpenIndex
+from qlucene.settings import HAN
 
-_HAN = re.compile(r"[\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff]")
+_HAN = re.compile(rf"[{HAN}\uf900-\ufaff\U00020000-\U0003ffff]")  # the rare ones too
 _MOST_HOLDING = 1000
 _LONE_CHARACTERS = {"bigram": 10, "word": 1}  # among words, a few single characters are an ordinary query
 
@@ -82,6 +83,6 @@ def prepare(index: OpenIndex, topics: Topics) -> Queries:
             if isinstance(queries[owner], str) and 0 < len(found) <= most and all(map(_HAN.fullmatch, found))
         }
         prepared = Queries.from_terms({**prepared, **lone}) if lone else prepared
-    for owner in np.flatnonzero(np.diff(prepared.starts) > limits.QUERY_TERMS):
+    for owner in np.flatnonzero(np.diff(prepared.starts) > limits.QUERY_TERMS).tolist():
         raise QluceneError(f"topic {ids[owner]} has more than {limits.QUERY_TERMS:,} distinct terms")
     return prepared

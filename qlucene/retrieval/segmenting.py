@@ -63,8 +63,10 @@ def _subwords(definition: str) -> Rewrite:
 
 def rewriter(analysis: Analysis, tokenizer: str | None) -> Rewrite | None:
     """None where Lucene does everything. `tokenizer` is what `fetch_tokenizer` gave, for subwords."""
+    if not analysis.rewrites:
+        return None
     steps: list[Rewrite] = []
-    if analysis.granularity not in (None, "bigram"):  # the bigram analyzer folds width and case itself
+    if analysis.segments:  # the bigram analyzer folds width and case itself
         steps += [partial(unicodedata.normalize, "NFKC"), str.lower]
     if analysis.simplify:
         steps.append(optional_module("opencc", "chinese").OpenCC("t2s").convert)
@@ -79,4 +81,4 @@ def rewriter(analysis: Analysis, tokenizer: str | None) -> Rewrite | None:
         steps.append(_words([rewrite(word) for word in analysis.user_words]))
     if tokenizer is not None:
         steps.append(_subwords(tokenizer))
-    return rewrite if steps else None
+    return rewrite

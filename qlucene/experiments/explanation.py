@@ -16,7 +16,7 @@ from qlucene.query import Query, Terms
 from qlucene.reference import Departure, Evidence
 from qlucene.retrieval.evidence import gather
 from qlucene.retrieval.index import SINGLE, Index
-from qlucene.retrieval.plan import Plan, last_stage, presented
+from qlucene.retrieval.plan import Plan, last_stage, presented, score_form
 
 PRIOR, ENTROPY, EMPTY = "(prior)", "(query entropy)", "(no tokens)"
 """Rows that are no terms."""
@@ -120,14 +120,13 @@ def _term_rows(model: Model, evidence: Evidence, docnos: Sequence[str], each: Ar
     return rows.astype(dict.fromkeys(("tf", "cf", "df", "length", "stored_length"), "Int64"))
 
 
+@np.errstate(invalid="ignore")  # a likelihood of zero has no shares, and two of them no ratio
 def side_of(index: Index, plan: Plan, docnos: Sequence[str]) -> Side:
     """The plan's one query against any number of documents."""
     model = plan.models[0]
     (evidence,) = gather(index, plan, [docnos])
     each, empty = reference.contributions(model, evidence), np.where(evidence.length > 0, 0, -np.inf)
-    # A score form is a scale and an offset: 1/|q|, and for KL the query's entropy.
-    offset, scale = presented(model, np.array([0.0, 1.0]), evidence.weights)
-    scale -= offset
+    offset, scale = score_form(model, evidence.weights)
     others = {PRIOR: scale * evidence.prior, ENTROPY: np.full(len(docnos), offset), EMPTY: empty}
     parts = [_term_rows(model, evidence, docnos, scale * each)] + [
         pd.DataFrame({"docno": docnos, "term": name, "contribution": values, "note": ""})
@@ -186,6 +185,5 @@ def explain(
     plans = [plan]
     if other := counterpart(plan.models[0]):
         plans.append(index.plan(plan.queries, replace(other, rm3=None)))
-    with np.errstate(invalid="ignore"):  # a likelihood of zero has no shares, and two of them no ratio
-        sides = tuple(side_of(index, each, docnos) for each in plans if len(each.queries.terms))
+    sides = tuple(side_of(index, each, docnos) for each in plans if len(each.queries.terms))
     return Explanation(str(asked), docnos, sides, dropped)

@@ -40,6 +40,15 @@ class Scores:
     def topics(self) -> pd.Index:
         return self.systems[self.baseline].index
 
+    @property
+    def first_measure(self) -> str:
+        """The one that tests, breakdowns and figures show."""
+        return self.systems[self.baseline].columns[0]
+
+    def of(self, measure: str) -> pd.DataFrame:
+        """One measure: a row a topic, a column a system."""
+        return pd.DataFrame({name: frame[measure] for name, frame in self.systems.items()})
+
     @cached_property
     def summary(self) -> pd.DataFrame:
         """A row for each `model` and `measure`: the `value` over all `topics`, and its paired test."""
@@ -50,6 +59,10 @@ class Scores:
         ]
         tests = significance(self.systems, self.baseline, self.testing)
         return self._noted(pd.DataFrame(rows).merge(tests, how="left", on=["model", "measure"]))
+
+    def tests(self, measure: str) -> pd.DataFrame:
+        """The rows of `summary` that test a system against the baseline on one measure."""
+        return self.summary[(self.summary["measure"] == measure) & (self.summary["model"] != self.baseline)]
 
     def by_topic(self) -> pd.DataFrame:
         """A row for each `model`, `qid` and `measure`, with its `value`."""

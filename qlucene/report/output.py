@@ -22,7 +22,7 @@ from qlucene.formats.datasets import checksum
 from qlucene.formats.runs import write_run
 from qlucene.report.summaries import comparison_tables
 from qlucene.report.tables import render
-from qlucene.storage import StrPath, locked, whole_folder
+from qlucene.storage import StrPath, whole_folder
 
 _SUFFIXES = {"text": "txt", "csv": "csv", "json": "json", "markdown": "md", "latex": "tex"}
 _PER_TOPIC = "per-topic.csv"
@@ -83,7 +83,7 @@ def _write_run(run: pd.DataFrame, stem: Path, label: str) -> None:
             write_run(run, file, run.attrs["model"])
     except QluceneError:
         path.unlink()
-        run.to_json(f"{stem}.jsonl", orient="records", lines=True, force_ascii=False, double_precision=15)
+        write_run(run, f"{stem}.jsonl", run.attrs["model"], "jsonl")
         log.warning("%s: a TREC run cannot hold ids with white space, so such runs are JSON Lines", label)
 
 
@@ -107,7 +107,7 @@ def save(comparison: Comparison, folder: StrPath | None = None, report: bool | N
     """
     report = folder is not None if report is None else report
     target = default_output(comparison) if folder is None else Path(folder)
-    with locked(target), whole_folder(target) as draft:
+    with whole_folder(target) as draft:
         check_output(target, comparison.experiment)
         _write_runs(comparison, draft / "runs")
         texts = {

@@ -7,13 +7,13 @@ from typing import Any
 
 import pandas as pd
 
-from qlucene.console import progress
+from qlucene.console import hushed, progress
 from qlucene.experiments.collection import file_name
 from qlucene.experiments.comparison import Comparison, Result
 from qlucene.experiments.departures import Departures
 from qlucene.report import curves, figures
 from qlucene.report.crosschecks import departure_tables
-from qlucene.report.pages import hushed, write_page
+from qlucene.report.pages import write_page
 from qlucene.report.rankings import topic_view
 from qlucene.report.summaries import choices_table, lengths_table, means_table, score_tables
 from qlucene.report.tables import Table
@@ -39,8 +39,7 @@ class _Gallery:
 
 
 def _differences(result: Result, measure: str, gallery: _Gallery) -> list[dict[str, str]]:
-    scores, summary = result.scores, result.scores.summary
-    values = pd.DataFrame({name: frame[measure] for name, frame in scores.systems.items()})
+    scores, values = result.scores, result.scores.of(measure)
     differences = values.drop(columns=scores.baseline).sub(values[scores.baseline], axis=0)
     reach = differences.abs().to_numpy().max(initial=0.01)
     return [
@@ -49,9 +48,7 @@ def _differences(result: Result, measure: str, gallery: _Gallery) -> list[dict[s
             figures.differences_figure(differences[row.model], measure, reach),
             f"{row.wins:,} won, {row.ties:,} tied, {row.losses:,} lost",
         )
-        for row in summary[
-            (summary["measure"] == measure) & (summary["model"] != scores.baseline)
-        ].itertuples()
+        for row in scores.tests(measure).itertuples()
     ]
 
 
@@ -95,7 +92,7 @@ def _ladder(ladder: Departures | str, measure: str, gallery: _Gallery) -> dict[s
 def _collection(result: Result, folder: Path, share: float) -> dict[str, Any]:
     """One collection's part of the page. Its figures are of the first measure."""
     scores, gallery = result.scores, _Gallery(folder, [])
-    measure = scores.summary["measure"].iloc[0]
+    measure = scores.first_measure
     sample = curves.sampled(result.collection, scores.testing.seed)
     smaller = curves.sampled(result.collection, scores.testing.seed, ladder=True)
     models = curves.plain_models(result.models.values())

@@ -2,17 +2,15 @@
 
 import base64
 import gzip
-import logging
 import re
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Sequence
 from functools import cache
 from typing import Any
 
 import orjson
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from qlucene.console import counted, log
+from qlucene.console import counted
 from qlucene.query import Query
 from qlucene.report.tables import Cell, written
 from qlucene.retrieval.index import Index
@@ -20,16 +18,6 @@ from qlucene.storage import StrPath, whole_file
 
 _WORD = re.compile(r"[^\W_\u2e80-\u9fff]+")
 """As in common.js, which finds the terms of scripts without spaces as substrings."""
-
-
-@contextmanager
-def hushed() -> Iterator[None]:
-    """For searches that would only repeat what the user has been told of unknown terms and the like."""
-    log.addFilter(hush := logging.Filter("nothing"))
-    try:
-        yield
-    finally:
-        log.removeFilter(hush)
 
 
 def _packed(data: object) -> str:

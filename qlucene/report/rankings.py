@@ -14,7 +14,7 @@ from qlucene.models.base import Array
 from qlucene.reference import Evidence
 from qlucene.report.pages import excerpt, query_text, word_forms
 from qlucene.retrieval.evidence import gather
-from qlucene.retrieval.plan import last_stage, presented
+from qlucene.retrieval.plan import last_stage, score_form
 
 DEPTH = 10
 UNITS = 1000
@@ -67,9 +67,9 @@ def _accounts(model: Model, evidence: Evidence, most: int) -> list[list[Any]]:
     number, tf and gain of the `most` matched terms that gain most. In `UNITS`, those add up to its score."""
     absent = reference.contributions(model, replace(evidence, tf=0 * evidence.tf))
     absent[np.isneginf(absent)] = 0  # without smoothing, there is no score without a term
-    offset, one = presented(model, np.array([0.0, 1.0]), evidence.weights)
-    gains = (one - offset) * (reference.contributions(model, evidence) - absent)
-    base = offset + (one - offset) * (absent.sum(axis=1) + evidence.prior)
+    offset, scale = score_form(model, evidence.weights)
+    gains = scale * (reference.contributions(model, evidence) - absent)
+    base = offset + scale * (absent.sum(axis=1) + evidence.prior)
     order = np.argsort(np.where(evidence.tf > 0, -gains, np.inf), axis=1, kind="stable")
     documents = np.arange(len(order))[:, None]
     tf, gains = evidence.tf[documents, order[:, :most]], UNITS * gains[documents, order]
@@ -83,7 +83,7 @@ def _accounts(model: Model, evidence: Evidence, most: int) -> list[list[Any]]:
 def topic_view(result: Result, measure: str, share: float = 1) -> dict[str, Any]:
     """What report.js reads. A hit is a document's number, its score and, but in foreign runs, its account."""
     collection, index = result.collection, result.collection.index
-    values = pd.DataFrame({name: frame[measure] for name, frame in result.scores.systems.items()})
+    values = result.scores.of(measure)
     tops = {name: _tops(result.runs[name]) for name in values}
     qids = _affordable(values, tops, share)
     most = min(MOST_TERMS, max(1, int(share * CONTRIBUTIONS / DEPTH / len(tops) / len(qids))))

@@ -3,17 +3,16 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from qlucene.console import log, progress
+from qlucene.console import hushed, log, progress
 from qlucene.experiments.explanation import explain, side_of
 from qlucene.models import Model, parse_model
 from qlucene.models.queries import Queries
 from qlucene.query import Query
-from qlucene.report.pages import excerpt, hushed, query_text, word_forms, write_page
+from qlucene.report.pages import excerpt, query_text, word_forms, write_page
 from qlucene.retrieval.index import SINGLE, Index
-from qlucene.retrieval.plan import last_stage
+from qlucene.retrieval.plan import last_stage, stages
 from qlucene.storage import StrPath
 
 _FRACTIONS = (0.01, *(step / 20 for step in range(1, 20)), 0.99)
@@ -36,10 +35,7 @@ def _sliders(asked: Model) -> Iterator[tuple[Model, str]]:
 
 def _at(model: Model, key: str, value: float) -> Model:
     """With the key of the last stage set."""
-    stage, prefix = model, ""
-    while stage.rerank:
-        stage, prefix = stage.rerank, f"{prefix}rerank."
-    return model.with_values({prefix + key: value})
+    return model.with_values({"rerank." * (len(stages(model)) - 1) + key: value})
 
 
 def _stop(
@@ -49,8 +45,7 @@ def _stop(
     found = index.hits(queries, model, HITS, **options)[0].docnos.tolist()
     ranks = {docno: rank for rank, docno in enumerate(found, 1)}
     shown = list(dict.fromkeys([*found[:TOP], *docnos]))
-    with np.errstate(invalid="ignore"):
-        side = side_of(index, index.plan(queries, last_stage(model), **options), shown)
+    side = side_of(index, index.plan(queries, last_stage(model), **options), shown)
     rows = side.rows.assign(observed=side.rows["tf"] / side.rows["length"].clip(lower=1))
     # Of a long query, the terms that these documents hold come first, the rarest leading.
     terms = rows.dropna(subset="tf").groupby("term").agg(tf=("tf", "max"), p=("p", "first"))

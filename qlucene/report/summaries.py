@@ -65,9 +65,7 @@ def means_table(scores: Scores, title: str = "", label: str = "model") -> Table:
 
 def tests_table(scores: Scores, label: str = "model") -> Table:
     """Each system against the baseline, on the first measure."""
-    summary = scores.summary
-    measure = summary["measure"].iloc[0]
-    labels = _labels(scores)
+    measure, labels = scores.first_measure, _labels(scores)
     rows = [
         {
             label: labels[row.model],
@@ -77,9 +75,7 @@ def tests_table(scores: Scores, label: str = "model") -> Table:
             "p (Holm)": row.p_holm,
             "W/T/L": f"{row.wins}/{row.ties}/{row.losses}",
         }
-        for row in summary[
-            (summary["measure"] == measure) & (summary["model"] != scores.baseline)
-        ].itertuples()
+        for row in scores.tests(measure).itertuples()
     ]
     level = f"{100 * (1 - scores.testing.alpha):g}%"
     legend = f"CI: {level} confidence interval, uncorrected. W/T/L: topics won, tied and lost."
@@ -108,7 +104,7 @@ def score_tables(
 
 def lengths_table(result: "Result", by: str) -> Table:
     """The first measure on the topics of each length, with significance marked within each."""
-    measure = result.scores.summary["measure"].iloc[0]
+    measure = result.scores.first_measure
     groups = {
         f"{span} (n={len(scores.topics)})": means_table(scores) for span, scores in result.groups(by).items()
     }

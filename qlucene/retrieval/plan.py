@@ -61,6 +61,12 @@ def presented(model: Model, scores: Array, weights: Array) -> Array:
     return model.presented(scores, weights) if isinstance(model, LanguageModel) else scores
 
 
+def score_form(model: Model, weights: Array) -> tuple[float, float]:
+    """What `presented` adds to a score (for KL, the query's entropy), and what it multiplies it by."""
+    offset, one = presented(model, np.array([0.0, 1.0]), weights)
+    return offset, one - offset
+
+
 def _leading(index: RankingIndex, plan: Plan, depth: int, threads: int, remove_query: bool) -> Hits:
     """The documents to learn from. A query that is itself a document teaches nothing."""
     if not remove_query:

@@ -18,9 +18,10 @@ Rows = Iterator[tuple[int, list[str]]]
 COMMENT = re.compile(r"#+(\s|$)").match
 """Whether a line is a comment. An id may start with `#`, so white space must follow."""
 
-_IDS = {"id", *DOCUMENT_IDS, *TOPIC_IDS}
+_IDS = {"id", "topic", *DOCUMENT_IDS, *TOPIC_IDS}
 _TEXTS = {*BODIES, *QUERIES, "desc", "description"}
 _ROWS_ABOVE_HEADER = 5
+_WORDS_IN_NAME = 3
 
 
 def first_lines(file: File) -> list[str]:
@@ -148,7 +149,8 @@ def named_rows(
         log.info("%s: the header is on line %d; skipped what is above it", file.name, start[at][0])
     header = _trimmed(start[at][1])
     width = len(header)
-    if not names and _TEXTS.isdisjoint(map(plain, header)):  # so the row might be a record
+    keys = set(map(plain, header))
+    if not (names or (keys & _IDS and keys & _TEXTS)):  # so the row might be a record
         guessed = examples([name[:40] for name in header])
         advice = "if it is a record, put the header 'id, text' above it"
         log.warning("%s: line %d (%s) is taken for a header; %s", file.name, start[at][0], guessed, advice)
@@ -181,7 +183,8 @@ def _header_row(rows: list[list[str]], names: Iterable[str]) -> int | None:
     for at, cells in enumerate(rows):
         keys = [plain(cell[:100]) for cell in cells]
         has_id, has_text = not _IDS.isdisjoint(keys), not _TEXTS.isdisjoint(keys)
-        if len(keys) > 1 and ((has_id and has_text) or keys[0] in _IDS or not asked.isdisjoint(keys)):
+        under_id = keys[0] in _IDS and all(len(cell.split()) <= _WORDS_IN_NAME for cell in cells)
+        if len(keys) > 1 and ((has_id and has_text) or under_id or not asked.isdisjoint(keys)):
             return at
         if sum(map(bool, keys)) > 1:  # a full row, so nothing below it is the header
             own, *below = (any(map(str.isdigit, row[0])) for row in rows[at:])

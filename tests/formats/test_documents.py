@@ -138,6 +138,11 @@ def test_a_header_in_any_language_is_read_and_the_guess_is_told(write, caplog):
     assert "line 1 ('编号', '内容') is taken for a header" in caplog.text
 
 
+def test_a_sentence_names_no_column(write):
+    path = write("a.tsv", "number\ta thing to count with\nword\ta thing to say\n")
+    assert [docno for docno, _ in read(path)] == ["number", "word"]
+
+
 def test_half_a_surrogate_pair_in_text_is_replaced(write):
     assert read(write("a.jsonl", r'{"id": "a", "text": "\ud83d \ud83d\ude00"}')) == [("a", "\ufffd 😀")]
 

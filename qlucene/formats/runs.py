@@ -20,7 +20,7 @@ from qlucene.formats.tables import COMMENT
 from qlucene.settings import Reading
 from qlucene.storage import StrPath, whole_file
 
-FORMATS = ("trec", "msmarco")
+FORMATS = ("trec", "msmarco", "jsonl")
 _EXPECTED = "'topic Q0 document rank score tag' or 'topic document rank'"
 _SUBNORMALS = 2**23 - 1
 _LARGEST = int(np.finfo(np.float32).max.view(np.int32)) - _SUBNORMALS
@@ -188,13 +188,15 @@ def write_run(run: pd.DataFrame, target: StrPath | TextIO, tag: str, format: str
         order = np.lexsort((ranks, topics))
         run, topics = run.iloc[order], topics[order]
     qids, docnos = list(map(str, topic_ids)), run["docno"].to_numpy(dtype=object)
-    _check_ids("topic", qids)
-    _check_ids("document", docnos.tolist())
+    if format != "jsonl":
+        _check_ids("topic", qids)
+        _check_ids("document", docnos.tolist())
     scores = run["score"].to_numpy(dtype=float)
     if np.isnan(scores).any():
         raise QluceneError(f"the run has no score for document {docnos[np.isnan(scores).argmax()]!r}")
     bounds = np.searchsorted(topics, np.arange(len(qids) + 1))
-    texts = _texts(qids, bounds, docnos, scores, "_".join(tag.split()) or "qlucene", format)
+    name = "_".join(tag.split()) or "qlucene"
+    texts = _records(run) if format == "jsonl" else _texts(qids, bounds, docnos, scores, name, format)
     if not isinstance(target, str | os.PathLike):
         target.writelines(texts)
         return
@@ -214,8 +216,13 @@ def _check_ids(what: str, ids: list[str]) -> None:
         name = next(name for name in ids if not fits(name))
         raise QluceneError(
             f"a run file cannot hold the {what} id {name!r}, since white space parts its columns; "
-            "rename such ids, or evaluate with `qlucene compare`, which needs no run file"
+            "give --output-format jsonl, or evaluate with `qlucene compare`, which needs no run file"
         )
+
+
+def _records(run: pd.DataFrame) -> Iterator[str]:
+    for hit in run[["qid", "docno", "score", "rank"]].itertuples(index=False):
+        yield orjson.dumps(hit._asdict(), option=orjson.OPT_APPEND_NEWLINE).decode()
 
 
 def _texts(

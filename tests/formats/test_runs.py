@@ -120,3 +120,9 @@ def test_an_id_that_a_run_cannot_hold_writes_nothing(tmp_path, docno):
 
 def test_a_run_with_no_hits():
     assert written(run_of([])) == ""
+
+
+def test_json_lines_hold_any_id(tmp_path):
+    run = pd.DataFrame({"qid": ["1"], "docno": ["年报 2020"], "score": [-1.5], "rank": [0]})
+    write_run(run, tmp_path / "run", "tag", "jsonl")
+    assert (tmp_path / "run").read_text("utf-8") == '{"qid":"1","docno":"年报 2020","score":-1.5,"rank":0}\n'

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
+from qlucene.errors import QluceneError
 from qlucene.settings import Analysis, IndexOptions, Reading
 
 if TYPE_CHECKING:
@@ -45,7 +46,7 @@ FeedbackQrels = Annotated[str | None, Option(help="Judgments, for +rm3:judged=tr
 Output = Annotated[
     Path | None, Option(metavar="RUN", help="The run file to write; standard output by default.")
 ]
-OutputFormat = Annotated[str, Option(help="trec or msmarco.")]
+OutputFormat = Annotated[str, Option(help="trec, msmarco, or jsonl for ids that hold spaces.")]
 Scheduler = Annotated[
     str | None, Option(metavar="ADDRESS", help="Run on the workers of this Dask scheduler.")
 ]
@@ -55,6 +56,12 @@ TopicFields = Annotated[
 QrelsFormat = Annotated[
     str | None, Option(help="The layout of the qrels, where their content leaves it open.")
 ]
+
+
+def spare_inputs(output: Path | None, *inputs: str | None) -> None:
+    for name in filter(None, inputs):
+        if output and output.resolve() == Path(name).resolve():
+            raise QluceneError(f"--output would replace the input {name}; name another file")
 
 
 def _reading(

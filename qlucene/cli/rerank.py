@@ -17,6 +17,7 @@ from qlucene.cli.options import (
     Scheduler,
     TopicFields,
     TopicsFile,
+    spare_inputs,
 )
 from qlucene.settings import Analysis, Reading
 
@@ -42,6 +43,7 @@ def rerank(
     """Order a run's documents by the reference scorer."""
     import qlucene
 
+    spare_inputs(output, topics, qrels)
     (ranking,) = keys.applied(model)
     asked = qlucene.read_topics(topics, topic_fields or (), reading)
     candidates = qlucene.read_run(run, reading)

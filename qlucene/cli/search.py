@@ -17,6 +17,7 @@ from qlucene.cli.options import (
     Scheduler,
     Threads,
     TopicFields,
+    spare_inputs,
 )
 from qlucene.cli.pyserini_flags import Passages, Ranking, SearchHabits
 from qlucene.errors import QluceneError, require_choice
@@ -56,6 +57,7 @@ def search(
     if (topics is None) == (query is None):
         raise QluceneError("give either --topics FILE or --query TEXT")
     require_choice("--output-format", output_format, FORMATS)
+    spare_inputs(output, topics, qrels)
     model = flags.first_stage(indexes[0])
     (ranking,) = keys.applied(f"{model}+rerank:{rerank}" if rerank else model)
     asked = qlucene.read_topics(topics, topic_fields or (), reading) if topics else query or ""

@@ -55,6 +55,14 @@ def test_conflicts_and_unsupported_flags_are_refused_by_name(search, flags, mess
         search(flags)
 
 
+@pytest.mark.parametrize("words", [["search"], ["rerank", "--run", "any"]])
+def test_a_run_never_replaces_its_topics(cli, stock_sample, tmp_path, words):
+    (topics := tmp_path / "topics.tsv").write_text("1\tbees\n")
+    with pytest.raises(QluceneError, match="would replace the input"):
+        cli(*words, "--index", stock_sample(), "--topics", topics, "--output", topics)
+    assert topics.read_text() == "1\tbees\n"
+
+
 def test_a_value_is_never_taken_for_a_flag(cli, stock_index):
     index = stock_index({"a": "impact", "b": "hits"}, "-storeRaw")
     assert [

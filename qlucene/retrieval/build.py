@@ -1,6 +1,7 @@
 """Builds an ordinary Anserini index, or several shards of one, with its record and snapshot."""
 
 import os
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
@@ -14,7 +15,7 @@ import orjson
 import xxhash
 
 from qlucene import limits
-from qlucene.console import counted, examples, progress
+from qlucene.console import counted, examples, log, progress
 from qlucene.engine.store import write_store
 from qlucene.errors import QluceneError
 from qlucene.formats.documents import Document, paths_of, read_documents
@@ -26,7 +27,7 @@ from qlucene.retrieval.cluster import connect, remote_map
 from qlucene.retrieval.derived import SNAPSHOT, snapshot_writer
 from qlucene.retrieval.index import Index
 from qlucene.retrieval.segmenting import Rewrite, fetch_tokenizer, rewriter
-from qlucene.settings import IndexOptions, Reading
+from qlucene.settings import HAN, Analysis, IndexOptions, Reading
 from qlucene.storage import StrPath, whole_folder
 
 _BATCH_BYTES = 8 << 20
@@ -190,6 +191,16 @@ def _write_shards(folder: Path, files: Sequence[Path], write: Callable[[Path], s
     record.write_shard_list(folder, fingerprints)
 
 
+def _warn_of_chinese(reader: Reader, analysis: Analysis) -> None:
+    if analysis.language == "en" and not (analysis.pretokenized or analysis.rewrites):
+        text = "".join(reader.sample_texts.values())
+        if 4 * len(re.findall(f"[{HAN}]", text)) > len(text):
+            log.warning(
+                "the text looks Chinese, and the English analyzer splits it into single characters; "
+                "--language zh indexes pairs of them, as `compare` does for Chinese topics"
+            )
+
+
 def build_index(
     source: StrPath | Sequence[StrPath],
     path: StrPath,
@@ -238,5 +249,6 @@ def build_index(
         with closing(Reader(record.shard_paths([draft]))) as reader:
             if not reader.tokens:
                 raise QluceneError(f"none of the {counted(reader.documents, 'document')} has a word to index")
+            _warn_of_chinese(reader, options.analysis)
         check_target()  # nothing that was put there meanwhile is deleted
     return Index(target, client=client)

@@ -140,3 +140,11 @@ def test_a_flag_that_contradicts_the_record_is_refused(make_index):
     assert Index(index.paths, Analysis(language="zh")).analyze("检索") == ["检", "索"]
     with pytest.raises(QluceneError, match="language='zh', not 'en'"):
         Index(index.paths, Analysis(language="en")).search("检索")
+
+
+def test_chinese_under_the_english_analyzer_is_pointed_out(make_index, caplog):
+    make_index(CHINESE, language="zh")
+    make_index({"a": "The Chinese word for a cat is 猫."})
+    assert "--language zh" not in caplog.text
+    assert found(make_index(CHINESE), "检索") == ["ir"]
+    assert "--language zh" in caplog.text

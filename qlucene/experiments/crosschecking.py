@@ -36,7 +36,8 @@ def _judge(
     index: Index, topics: Topics, qrels: pd.DataFrame, measures: Measures, testing: Testing, partial: bool
 ) -> Judge:
     names = match_ids(topics, qrels["qid"].unique(), "the topics to measure", complete=True)
-    check_collection("the qrels", index, {name: topics[qid] for qid, name in names.items()}, qrels, partial)
+    asked = {name: topics[qid] for qid, name in names.items()}
+    check_collection("the collection", index, asked, qrels, partial)
     counted = qrels[qrels["qid"].isin(list(names.values()))] if partial else qrels
     return Judge(Evaluator(counted, measures), names, testing)
 

@@ -59,7 +59,7 @@ def plain_models(models: Iterable[Model]) -> list[Model]:
     stages = list(models)
     for stage in stages:
         stages += [stage.rerank] if stage.rerank else []
-    plain = [replace(stage, rm3=None, rerank=None) for stage in stages]
+    plain = [stage.first_stage() for stage in stages]
     return list(dict.fromkeys([*plain, *filter(None, map(counterpart, plain))]))
 
 

@@ -126,3 +126,10 @@ def test_json_lines_hold_any_id(tmp_path):
     run = pd.DataFrame({"qid": ["1"], "docno": ["年报 2020"], "score": [-1.5], "rank": [0]})
     write_run(run, tmp_path / "run", "tag", "jsonl")
     assert (tmp_path / "run").read_text("utf-8") == '{"qid":"1","docno":"年报 2020","score":-1.5,"rank":0}\n'
+
+
+def test_stated_ranks_are_kept_only_on_request(tmp_path):
+    (path := tmp_path / "run").write_text("1 Q0 a 1 0.5 t\n# note\n1 Q0 b 7 0.9 t\n1 Q0 c - 0.1 t\n")
+    assert read_run(path)["rank"].tolist() == [0, 1, 2]
+    stated = read_run(path, stated_ranks=True)
+    assert stated[["docno", "rank"]].to_numpy().tolist() == [["b", 7], ["a", 1], ["c", 0]]

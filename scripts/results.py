@@ -14,7 +14,7 @@ import qlucene
 from qlucene import Analysis, IndexOptions
 from qlucene.report.tables import Cell, Table, show
 
-CHOSEN_FEEDBACK = "twostage+rm3"
+CHOSEN_FEEDBACK = ("dirichlet+rm3:terms=50,weight=0.3", "exact-bm25+rm3:terms=50,weight=0.7")
 MODELS = (
     *(
         "lucene-bm25",
@@ -28,7 +28,7 @@ MODELS = (
         "jm:lambda=0.7",
     ),
     *("absolute", "dirichlet", "lucene-qld+rerank:dirichlet", "dirichlet:mu=auto", "twostage"),
-    *("lucene-bm25+rm3", "lucene-qld+rm3", "dirichlet+rm3", CHOSEN_FEEDBACK),
+    *("lucene-bm25+rm3", "lucene-qld+rm3", "dirichlet+rm3", *CHOSEN_FEEDBACK),
 )
 GRANULARITIES = {
     "character": {},

@@ -147,8 +147,9 @@ def _whole(text: Any) -> Any:
 
 def text_function(handle: Any) -> Callable[[Any], str]:
     """A handle from one argument to a string, as a Python function."""
-    guarded = _whole(handle)
-    return lambda value: run(guarded, value)[1:]
+    # With a second argument pyjnius picks the overload that needs no list, which is four times as quick.
+    padded = _combinators().dropArguments(_whole(handle), 0, _signature("void", "Object").parameterList())
+    return lambda value: padded.invokeWithArguments(None, value)[1:]
 
 
 def implementer(interface: str) -> Any:

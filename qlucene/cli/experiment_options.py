@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from qlucene.cli.options import GROUPS, Hits, QrelsFormat, Scheduler, TopicFields
+from qlucene.cli.options import GROUPS, Hits, Language, QrelsFormat, Scheduler, Stemmer, TopicFields
 from qlucene.errors import QluceneError
-from qlucene.settings import Analysis, IndexOptions
+from qlucene.settings import IndexOptions
 
 if TYPE_CHECKING:
     from qlucene.experiments.tuning import TuningPlan
@@ -83,7 +83,8 @@ class DatasetFlags:
 
 def _dataset_flags(
     options: IndexOptions,
-    analysis: Analysis | None,
+    language: Language = None,
+    stemmer: Stemmer = None,
     documents: Annotated[
         list[str] | None, Option("--input", help="Documents to index.", rich_help_panel=_DATASET)
     ] = None,
@@ -109,7 +110,8 @@ def _dataset_flags(
     parts = {"documents": documents, "index": index, "topics": topics, "qrels": qrels}
     keys = {
         "options": options,
-        "language": "en" if analysis == Analysis() else None,  # given, though it is the default
+        "language": language,  # `options` cannot show that a default was asked for
+        "stemmer": stemmer,
         "topic_fields": tuple(topic_fields or ()),
         "split": split,
         "remove_query": remove_query,

@@ -44,9 +44,20 @@ AnyModel = Annotated[str, Option(help="Any model that search takes.")]
 RemoveQuery = Annotated[bool, Option("--remove-query", help="Drop the hit whose id is the topic's.")]
 FeedbackQrels = Annotated[str | None, Option(help="Judgments, for +rm3:judged=true.")]
 Output = Annotated[
-    Path | None, Option(metavar="RUN", help="The run file to write; standard output by default.")
+    Path | None,
+    Option(
+        metavar="RUN",
+        help="The run file to write; standard output by default.",
+        callback=lambda path: None if str(path) == "-" else path,
+    ),
 ]
 OutputFormat = Annotated[str, Option(help="trec, msmarco, or jsonl for ids that hold spaces.")]
+Language = Annotated[
+    str | None, Option(help="Anserini's code: en (the default), zh, de, ...", rich_help_panel=_ANALYSIS)
+]
+Stemmer = Annotated[
+    str | None, Option(help="porter (the default), krovetz or none.", rich_help_panel=_ANALYSIS)
+]
 Scheduler = Annotated[
     str | None, Option(metavar="ADDRESS", help="Run on the workers of this Dask scheduler.")
 ]
@@ -77,12 +88,8 @@ def _reading(
 
 def _analysis(
     reading: Reading,
-    language: Annotated[
-        str | None, Option(help="Anserini's code: en (the default), zh, de, ...", rich_help_panel=_ANALYSIS)
-    ] = None,
-    stemmer: Annotated[
-        str | None, Option(help="porter (the default), krovetz or none.", rich_help_panel=_ANALYSIS)
-    ] = None,
+    language: Language = None,
+    stemmer: Stemmer = None,
     keep_stopwords: Annotated[
         bool,
         Option(

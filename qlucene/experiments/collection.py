@@ -102,8 +102,9 @@ def require_apart(folder: StrPath, inputs: Iterable[StrPath], advice: str) -> No
 
 def _given_index(dataset: Dataset, client: Any = None) -> Index:
     analysis = dataset.options.analysis
+    named = analysis != Analysis() or dataset.description.keys() & {"language", "stemmer"}
     assert dataset.index is not None
-    return Index(dataset.index, analysis if analysis != Analysis() else None, client=client)
+    return Index(dataset.index, analysis if named else None, client=client)
 
 
 def input_checksums(dataset: Dataset) -> dict[str, str]:

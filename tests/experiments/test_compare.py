@@ -210,3 +210,11 @@ def test_a_mistake_is_told_before_any_indexing(cli, options, message):
     with pytest.raises(QluceneError, match=message):
         cli(f"compare --indexes own {options}")
     assert not Path("own").exists()
+
+
+def test_an_analyzer_flag_counts_though_it_names_the_default(cli):
+    parts = 'documents = "corpus.jsonl"\ntopics = "topics.tsv"\nqrels = "qrels.txt"\n'
+    Path("plain.toml").write_text(parts + 'stemmer = "none"')
+    lines = ("compare plain.toml", "compare plain.toml --stemmer porter", FILES)
+    plain, asked, usual = (cli(f"{line} --model jm -m AP --format json")[0]["value"] for line in lines)
+    assert plain != asked == usual

@@ -63,6 +63,17 @@ def test_a_run_never_replaces_its_topics(cli, stock_sample, tmp_path, words):
     assert topics.read_text() == "1\tbees\n"
 
 
+def test_a_dash_is_standard_output(search):
+    assert search("--hits 1 --output -") == search("--hits 1") != ""
+
+
+def test_compare_holds_a_named_default_against_a_stock_index(cli, stock_sample):
+    index = stock_sample("-storeRaw -stemmer none")
+    parts = "--topics", SAMPLE / "topics.tsv", "--qrels", SAMPLE / "qrels.txt"
+    with pytest.raises(QluceneError, match="was not indexed with --stemmer porter"):
+        cli("compare", "--index", index, *parts, "--stemmer", "porter")
+
+
 def test_a_value_is_never_taken_for_a_flag(cli, stock_index):
     index = stock_index({"a": "impact", "b": "hits"}, "-storeRaw")
     assert [

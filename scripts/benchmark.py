@@ -255,7 +255,7 @@ def main() -> None:
     parser = public.parser(__doc__)
     parser.add_argument("--part", action="append", choices=PARTS, help="all by default")
     parser.add_argument(
-        "--work", type=Path, default=Path("indexes/benchmark"), help="for 10 GB of corpora and indexes"
+        "--work", type=Path, default=workloads.FOLDER, help="for 10 GB of corpora and indexes"
     )
     parser.add_argument("--tuning", action="store_true", help="time the queries that are not held out")
     arguments = parser.parse_args()

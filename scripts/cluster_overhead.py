@@ -2,23 +2,16 @@
 
 import argparse
 import logging
-import time
-from collections.abc import Callable
 from functools import partial
 from statistics import median
 from tempfile import TemporaryDirectory
 
 from distributed import Client
+from timing import once
 
 import qlucene
 
 MODELS = ("dirichlet", "dirichlet+rm3", "lucene-qld")
-
-
-def seconds(job: Callable[[], object]) -> float:
-    start = time.perf_counter()
-    job()
-    return time.perf_counter() - start
 
 
 def main() -> None:
@@ -43,15 +36,13 @@ def main() -> None:
         workers.run(qlucene.start_jvm)
         for shards, client in ((1, None), (3, None), (8, None), (3, workers), (8, workers)):
             options = qlucene.IndexOptions(shards=shards)
-            row = [
-                seconds(partial(qlucene.build_index, given.documents, folder, options, True, client=client))
-            ]
+            row = [once(partial(qlucene.build_index, given.documents, folder, options, True, client=client))]
             index = qlucene.Index(folder, client=client)
             for model in MODELS:
                 search = partial(index.search, topics, model)
                 run = search()
                 assert first.setdefault(model, run).equals(run), f"{shards} shards change {model}"
-                row.append(median(seconds(search) for _ in range(given.repeats)))
+                row.append(median(once(search) for _ in range(given.repeats)))
             print(f"| {shards} | {'2 workers' if client else 'one process'} |", *(f"{s:.2f} |" for s in row))
 
 

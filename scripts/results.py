@@ -53,7 +53,7 @@ def quality(summary: pd.DataFrame, measure: str) -> Table:
                 value,
                 value == column.max(),
                 "+-"[int(marks["difference"][model, name] < 0)]
-                * int(marks["significant"].eq(True)[model, name]),
+                * int(marks["significant"].fillna(False)[model, name]),
             )
             for model, value in column.items()
         ]

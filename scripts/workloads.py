@@ -11,6 +11,7 @@ import qlucene
 from qlucene import Reading
 from qlucene.storage import whole_folder
 
+FOLDER = Path("indexes/benchmark")
 VOCABULARY, ZIPF, MEAN_LENGTH, STOP_WORDS = 1_000_000, 1.07, 40, 30
 _CUMULATIVE = np.cumsum(np.arange(1, VOCABULARY + 1) ** -ZIPF)
 

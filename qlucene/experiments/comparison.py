@@ -23,7 +23,6 @@ from qlucene.formats.datasets import Dataset, checksum
 from qlucene.formats.runs import read_run
 from qlucene.models import LuceneBM25, Model
 from qlucene.models.spec import with_shared_keys
-from qlucene.retrieval.plan import stages
 from qlucene.retrieval.priors import prior_file
 from qlucene.storage import StrPath
 
@@ -94,7 +93,7 @@ class Experiment:
     def files(self) -> list[str]:
         """The files that it reads beside its datasets: runs, folds and priors."""
         files = [*run_names(self.runs).values(), _folds_file(self.tuning)]
-        files += [prior_file(stage) for model in self.systems()[0].values() for stage in stages(model)]
+        files += [prior_file(stage) for model in self.systems()[0].values() for stage in model.stages()]
         return [os.path.abspath(path) for path in files if path]
 
     def checksums(self) -> dict[str, str]:

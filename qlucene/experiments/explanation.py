@@ -16,7 +16,7 @@ from qlucene.query import Query, Terms
 from qlucene.reference import Departure, Evidence
 from qlucene.retrieval.evidence import gather
 from qlucene.retrieval.index import SINGLE, Index
-from qlucene.retrieval.plan import Plan, last_stage, presented, score_form
+from qlucene.retrieval.plan import Plan
 
 PRIOR, ENTROPY, EMPTY = "(prior)", "(query entropy)", "(no tokens)"
 """Rows that are no terms."""
@@ -126,7 +126,7 @@ def side_of(index: Index, plan: Plan, docnos: Sequence[str]) -> Side:
     model = plan.models[0]
     (evidence,) = gather(index, plan, [docnos])
     each, empty = reference.contributions(model, evidence), np.where(evidence.length > 0, 0, -np.inf)
-    offset, scale = score_form(model, evidence.weights)
+    offset, scale = model.score_form(evidence.weights)
     others = {PRIOR: scale * evidence.prior, ENTROPY: np.full(len(docnos), offset), EMPTY: empty}
     parts = [_term_rows(model, evidence, docnos, scale * each)] + [
         pd.DataFrame({"docno": docnos, "term": name, "contribution": values, "note": ""})
@@ -134,7 +134,7 @@ def side_of(index: Index, plan: Plan, docnos: Sequence[str]) -> Side:
         if values.any()
     ]
     rows = pd.concat(parts).sort_values("docno", key=lambda ids: ids.map(docnos.index), kind="stable")
-    scores = presented(model, reference.score(model, evidence), evidence.weights)
+    scores = model.presented(reference.score(model, evidence), evidence.weights)
     differences = log_ratio = None
     if len(docnos) == 2:
         first, second = rows["contribution"].to_numpy().reshape(2, -1)
@@ -174,7 +174,7 @@ def explain(
             f"explain takes one document, or two different ones, not {', '.join(docnos) or 'none'}"
         )
     asked = parse_model(model)
-    plan = index.plan({qid: query}, last_stage(asked), remove_query=remove_query, qrels=qrels)
+    plan = index.plan({qid: query}, asked.last_stage(), remove_query=remove_query, qrels=qrels)
     dropped = dict.fromkeys(_stop_words(index, query), STOP_WORD) | dict.fromkeys(plan.dropped, UNKNOWN)
     if not len(plan.queries.terms):
         why = (

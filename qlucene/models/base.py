@@ -64,16 +64,16 @@ class Model(Parameters):
     rm3: RM3 | None = None
     rerank: "Model | None" = None
 
-    def _stages(self) -> dict[str, Parameters]:
+    def _parts(self) -> dict[str, Parameters]:
         return {key: stage for key in ("rm3", "rerank") if (stage := getattr(self, key))}
 
     def parameters(self) -> dict[str, Any]:
-        inner = {f"{s}.{k}": v for s, stage in self._stages().items() for k, v in stage.parameters().items()}
+        inner = {f"{s}.{k}": v for s, stage in self._parts().items() for k, v in stage.parameters().items()}
         return super().parameters() | inner
 
     def grid(self) -> dict[str, tuple[float, ...]]:
         """The grid of the last stage, which is the one that orders the hits."""
-        for prefix, stage in reversed(self._stages().items()):
+        for prefix, stage in reversed(self._parts().items()):
             return {f"{prefix}.{key}": values for key, values in stage.grid().items()}
         return super().grid()
 
@@ -81,10 +81,27 @@ class Model(Parameters):
         """A copy with these keys set; those of a later stage read `rm3.terms` or `rerank.mu`."""
         own = dict(values)
         stages: dict[str, Any] = {}
-        for name, stage in self._stages().items():
+        for name, stage in self._parts().items():
             keys = [key for key in values if key.startswith(f"{name}.")]
             stages[name] = stage.with_values({key.removeprefix(f"{name}."): own.pop(key) for key in keys})
         return replace(super().with_values(own), **stages)
+
+    def stages(self) -> "list[Model]":
+        """The model, then each that reranks its hits in turn."""
+        return [self, *self.rerank.stages()] if self.rerank else [self]
+
+    def last_stage(self) -> "Model":
+        """The model whose scores a search reports."""
+        return self.stages()[-1]
+
+    def presented(self, scores: Array, weights: Array) -> Array:
+        """Scores as a search reports them, for a query with these weights."""
+        return scores
+
+    def score_form(self, weights: Array) -> tuple[float, float]:
+        """What `presented` adds to a score (for KL, the query's entropy), and what it multiplies it by."""
+        offset, one = self.presented(np.array([0.0, 1.0]), weights)
+        return offset, one - offset
 
     def first_stage(self) -> Self:
         """The model without its feedback and its rerank."""

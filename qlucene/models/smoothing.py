@@ -41,13 +41,13 @@ class LanguageModel(ExactModel):
         own, background = self.mix(length, distinct)
         return own / background, np.log(background) + np.zeros(len(length))
 
-    def presented(self, likelihood: Array, weights: Array) -> Array:
+    def presented(self, scores: Array, weights: Array) -> Array:
         """Log-likelihoods in the form that `score` names: as they are, -cross-entropy or -KL."""
         if self.score == "likelihood" or not len(weights):
-            return likelihood
+            return scores
         share = weights / weights.sum()
         entropy = -(share * np.log(share)).sum() if self.score == "kl" else 0.0
-        return likelihood / weights.sum() + entropy
+        return scores / weights.sum() + entropy
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)

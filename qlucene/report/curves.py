@@ -56,10 +56,7 @@ def sampled(collection: Collection, seed: int, ladder: bool = False) -> Collecti
 
 def plain_models(models: Iterable[Model]) -> list[Model]:
     """Every stage of the models by itself and without feedback, then their Lucene or exact counterparts."""
-    stages = list(models)
-    for stage in stages:
-        stages += [stage.rerank] if stage.rerank else []
-    plain = [stage.first_stage() for stage in stages]
+    plain = [stage.first_stage() for model in models for stage in model.stages()]
     return list(dict.fromkeys([*plain, *filter(None, map(counterpart, plain))]))
 
 

@@ -14,7 +14,6 @@ from qlucene.models.base import Array
 from qlucene.reference import Evidence
 from qlucene.report.pages import excerpt, query_text, word_forms
 from qlucene.retrieval.evidence import gather
-from qlucene.retrieval.plan import last_stage, score_form
 
 DEPTH = 10
 UNITS = 1000
@@ -56,7 +55,7 @@ def _evidence(
     for model, qids in folds or [(result.models[name], topics)]:
         if queries := {qid: workload.queries[qid] for qid in qids if qid in shown}:
             plan = index.plan(
-                queries, last_stage(model), remove_query=workload.remove_query, qrels=workload.qrels
+                queries, model.last_stage(), remove_query=workload.remove_query, qrels=workload.qrels
             )
             for position, evidence in enumerate(gather(index, plan, [top[qid][0] for qid in queries])):
                 yield plan.queries.ids[position], plan.model_for(position), evidence
@@ -67,7 +66,7 @@ def _accounts(model: Model, evidence: Evidence, most: int) -> list[list[Any]]:
     number, tf and gain of the `most` matched terms that gain most. In `UNITS`, those add up to its score."""
     absent = reference.contributions(model, replace(evidence, tf=0 * evidence.tf))
     absent[np.isneginf(absent)] = 0  # without smoothing, there is no score without a term
-    offset, scale = score_form(model, evidence.weights)
+    offset, scale = model.score_form(evidence.weights)
     gains = scale * (reference.contributions(model, evidence) - absent)
     base = offset + scale * (absent.sum(axis=1) + evidence.prior)
     order = np.argsort(np.where(evidence.tf > 0, -gains, np.inf), axis=1, kind="stable")

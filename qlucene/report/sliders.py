@@ -12,7 +12,6 @@ from qlucene.models.queries import Queries
 from qlucene.query import Query
 from qlucene.report.pages import excerpt, query_text, word_forms, write_page
 from qlucene.retrieval.index import SINGLE, Index
-from qlucene.retrieval.plan import last_stage, stages
 from qlucene.storage import StrPath
 
 _FRACTIONS = (0.01, *(step / 20 for step in range(1, 20)), 0.99)
@@ -28,14 +27,14 @@ _COLUMNS = ["term", "tf", "observed", "p", "probability", "document_share", "con
 
 def _sliders(asked: Model) -> Iterator[tuple[Model, str]]:
     """The model with each of its smoothing parameters, then the usual model for each that it lacks."""
-    own = [key for key in STOPS if key in last_stage(asked).parameters()]
+    own = [key for key in STOPS if key in asked.last_stage().parameters()]
     yield from ((asked, key) for key in own)
     yield from ((parse_model(name), key) for key, name in _USUAL.items() if key not in own)
 
 
 def _at(model: Model, key: str, value: float) -> Model:
     """With the key of the last stage set."""
-    return model.with_values({"rerank." * (len(stages(model)) - 1) + key: value})
+    return model.with_values({"rerank." * (len(model.stages()) - 1) + key: value})
 
 
 def _stop(
@@ -45,7 +44,7 @@ def _stop(
     found = index.hits(queries, model, HITS, **options)[0].docnos.tolist()
     ranks = {docno: rank for rank, docno in enumerate(found, 1)}
     shown = list(dict.fromkeys([*found[:TOP], *docnos]))
-    side = side_of(index, index.plan(queries, last_stage(model), **options), shown)
+    side = side_of(index, index.plan(queries, model.last_stage(), **options), shown)
     rows = side.rows.assign(observed=side.rows["tf"] / side.rows["length"].clip(lower=1))
     # Of a long query, the terms that these documents hold come first, the rarest leading.
     terms = rows.dropna(subset="tf").groupby("term").agg(tf=("tf", "max"), p=("p", "first"))
@@ -78,7 +77,7 @@ def write_explanation(
     with hushed(), progress("Moving the sliders", len(sliders)) as advance:
         asked = explain(index, query, docnos, model, qid=qid, **options).docnos
         for each, key in sliders:
-            start = index.plan(queries, last_stage(each), **options).models[0].parameters()[key]
+            start = index.plan(queries, each.last_stage(), **options).models[0].parameters()[key]
             values = sorted({*STOPS[key], start})
             stops = [_stop(index, queries, _at(each, key, value), asked, **options) for value in values]
             made.append({"model": str(each), "key": key, "values": values, "start": values.index(start)})

@@ -20,7 +20,7 @@ from qlucene.query import Query, Terms, Topics
 from qlucene.retrieval.candidates import candidates_of, topics_of
 from qlucene.retrieval.evidence import gather
 from qlucene.retrieval.hits import Hits, best_first
-from qlucene.retrieval.plan import Plan, last_stage, make_plan, presented
+from qlucene.retrieval.plan import Plan, make_plan
 from qlucene.retrieval.preparing import prepare
 from qlucene.retrieval.ranking import RankingIndex
 from qlucene.settings import Analysis
@@ -175,9 +175,9 @@ class Index(RankingIndex):
 
     def score(self, query: Query, docnos: Sequence[str], model: str | Model = "dirichlet") -> Array:
         """The reference scorer's score for each of these documents, whether or not it matches a term."""
-        plan = self.plan({SINGLE: query}, last_stage(parse_model(model)))
+        plan = self.plan({SINGLE: query}, parse_model(model).last_stage())
         (evidence,) = gather(self, plan, [[docnos] if isinstance(docnos, str) else docnos])
-        return presented(plan.models[0], reference.score(plan.models[0], evidence), evidence.weights)
+        return plan.models[0].presented(reference.score(plan.models[0], evidence), evidence.weights)
 
 
 def _run(queries: Queries, model: Model, hits: Hits, estimates: dict[str, Any]) -> "pd.DataFrame":

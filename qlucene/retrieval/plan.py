@@ -46,27 +46,6 @@ class Plan:
         return self.models[position if len(self.models) > 1 else 0]
 
 
-def stages(model: Model) -> list[Model]:
-    """The model, then each that reranks its hits in turn."""
-    return [model, *stages(model.rerank)] if model.rerank else [model]
-
-
-def last_stage(model: Model) -> Model:
-    """The model whose scores a search reports."""
-    return stages(model)[-1]
-
-
-def presented(model: Model, scores: Array, weights: Array) -> Array:
-    """Scores as a search reports them."""
-    return model.presented(scores, weights) if isinstance(model, LanguageModel) else scores
-
-
-def score_form(model: Model, weights: Array) -> tuple[float, float]:
-    """What `presented` adds to a score (for KL, the query's entropy), and what it multiplies it by."""
-    offset, one = presented(model, np.array([0.0, 1.0]), weights)
-    return offset, one - offset
-
-
 def _leading(index: RankingIndex, plan: Plan, depth: int, threads: int, remove_query: bool) -> Hits:
     """The documents to learn from. A query that is itself a document teaches nothing."""
     if not remove_query:

@@ -14,7 +14,7 @@ from qlucene.experiments.validation.trial import Outcome, Trial
 from qlucene.experiments.validation.variants import likely_faults
 from qlucene.models import Model
 from qlucene.retrieval.evidence import gather
-from qlucene.retrieval.plan import Plan, presented
+from qlucene.retrieval.plan import Plan
 
 _EXPORT = "give the other side our terms with `qlucene export`"
 
@@ -80,7 +80,7 @@ def counter_example(trial: Trial, outcome: Outcome) -> CounterExample:
     ranks = pd.array(range(1, len(listing.docnos) + 1), "Int64")
     documents = pd.DataFrame({"rank": ranks, "score": listing.scores}, listing.docnos).reindex(fault.docnos)
     documents = documents.assign(
-        expected=presented(model, reference.score(model, evidence), evidence.weights),
+        expected=model.presented(reference.score(model, evidence), evidence.weights),
         length=evidence.length,
         terms=[
             " ".join(f"{term}:{tf:g}" for term, tf in zip(evidence.terms, row, strict=True) if tf)

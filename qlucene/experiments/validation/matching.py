@@ -9,7 +9,6 @@ from qlucene.experiments.agreement import LUCENE_FLOOR, above_earlier
 from qlucene.experiments.validation.listings import Listing
 from qlucene.models import Model
 from qlucene.models.base import Array
-from qlucene.retrieval.plan import presented
 
 SCORES, ORDER, MISSING = "scores", "order", "missing"
 _FLOAT32 = float(np.finfo(np.float32).eps)
@@ -27,9 +26,9 @@ class Expected(NamedTuple):
 
     @classmethod
     def of(cls, model: Model, scores: Array, weights: Array) -> "Expected":
-        zero, floor = presented(model, np.array([0, LUCENE_FLOOR * weights.sum()]), weights)
+        zero, floor = model.presented(np.array([0, LUCENE_FLOOR * weights.sum()]), weights)
         relative = _FLOAT32 * (2 + np.sqrt(len(weights)))
-        return cls(presented(model, scores, weights), floor - zero, relative, weights.sum())
+        return cls(model.presented(scores, weights), floor - zero, relative, weights.sum())
 
 
 class Fault(NamedTuple):

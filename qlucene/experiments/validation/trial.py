@@ -22,7 +22,7 @@ from qlucene.models.queries import Queries
 from qlucene.reference import Departure, Evidence
 from qlucene.retrieval.evidence import gather
 from qlucene.retrieval.index import Index
-from qlucene.retrieval.plan import Plan, presented
+from qlucene.retrieval.plan import Plan
 
 SAMPLE_HITS, SAMPLE_DEPTH, SAMPLE_TOPICS = 1200, 100, 50
 COARSEST_UNIT = 0.0101
@@ -155,7 +155,7 @@ class Trial:
                 hits = self._documents[position]
                 found = match(listing, Expected.of(model, scored.scores[hits], weights), self.run.scored)
                 if not (found.fault or self.partial):
-                    shown = scored._replace(scores=presented(model, scored.scores, weights))
+                    shown = scored._replace(scores=model.presented(scored.scores, weights))
                     found = found._replace(fault=self._missing(qid, hits, shown, found.slack))
                 matches[qid] = found
                 strays += int((~np.isin(hits, scored.candidates)).sum())

@@ -32,7 +32,6 @@ from qlucene.models.queries import Queries
 from qlucene.query import Topics
 from qlucene.retrieval.candidates import topics_of
 from qlucene.retrieval.index import Index, as_topics
-from qlucene.retrieval.plan import last_stage
 from qlucene.settings import Reading
 from qlucene.storage import StrPath
 
@@ -126,7 +125,7 @@ def validate(
     that it has, for a rerank or a run on some of the topics. `qrels` are for `+rm3:judged=true`.
     """
     asked = parse_model(model)
-    model, partial = last_stage(asked), partial or bool(asked.rerank)
+    model, partial = asked.last_stage(), partial or bool(asked.rerank)
     topics = as_topics(topics)
     if isinstance(run, str | os.PathLike):
         run = read_run(run, reading, stated_ranks=True)
@@ -156,5 +155,5 @@ def validate_scorer(index: Index, topics: Topics | str, model: str | Model, scor
     `query` holds the weighted terms that the model scores, and `document` is a Counter of terms.
     """
     queries = index.prepare(topics)
-    run = run_of_scorer(scorer, index, index.plan(queries, last_stage(parse_model(model))))
+    run = run_of_scorer(scorer, index, index.plan(queries, parse_model(model).last_stage()))
     return validate(index, queries, model, run, partial=True)

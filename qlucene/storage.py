@@ -63,7 +63,8 @@ def whole_file(path: StrPath) -> Iterator[Path]:
     with _writing(given):
         if given.is_dir():
             raise QluceneError(f"cannot write {given}: it is a folder")
-        if given.exists() and not given.is_file():  # a pipe or a device is written, never replaced
+        stream = given.parent in (Path("/dev"), Path("/dev/fd"))  # which may be redirected to a file
+        if given.exists() and (stream or not given.is_file()):  # written as it is, never replaced
             yield given
             return
         target = given.resolve()

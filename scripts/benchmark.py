@@ -174,11 +174,7 @@ class Benchmark:
 
     def command(self) -> Rows:
         """The whole command, from CACM's 64 topics to a run file"""
-        topics, asked = (
-            self.work / "cacm.tsv",
-            qlucene.read_topics(self.collections / "cacm" / "topics.cacm.txt"),
-        )
-        topics.write_text("".join(f"{qid}\t{' '.join(text.split())}\n" for qid, text in asked.items()))
+        topics = self.collections / "cacm" / "topics.cacm.txt"
         flags = ("--index", self._cacm(), "--topics", topics, "--output", self.work / "run.txt")
         stock = median_command(sys.executable, "-m", "pyserini.search.lucene", *flags, "--qld")
         for model in ("lucene-qld", "dirichlet"):

@@ -1,5 +1,7 @@
 """The `qlucene` command. Its modules parse and print; the work is the Python API's."""
 
+import atexit
+import gc
 import logging
 import os
 import signal
@@ -70,6 +72,9 @@ class _Notes(logging.Handler):
 
 
 def main() -> None:
+    # Collecting among the libraries' objects, as they load and again at exit, is a fifth of a short command.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     log.addHandler(_Notes())
     log.setLevel(logging.INFO)
     log.propagate = False

@@ -95,39 +95,44 @@ class ExactSearch:
             each.append(ranker.top(queries.part(position, position + 1), own, hits))
         return Top.joined(each)
 
-    def _step_size(self, models: int, queries: Queries, hits: int, threads: int) -> int:
-        """Short enough for Ctrl-C, the progress bar and an even load; long enough to hide its overhead."""
-        work = self._index.reader.documents * (len(queries.terms) // len(queries) + 1) + 1000 * hits
-        most = _STEP_WORK // (work if models == 1 else 20 * work)
-        if self._index.client:
-            return min(most * len(self._index.reader.shards), 255) + 1
-        return min(most, len(queries) // (1 if threads == 1 else 3 * threads)) + 1
+    def _steps(
+        self, models: Sequence[ExactModel], queries: Queries, hits: int, threads: int
+    ) -> Iterator[Step]:
+        """Each short enough for Ctrl-C and the progress bar, and long enough to hide its overhead."""
+        index, start = self._index, 0
+        work = index.reader.documents * (len(queries.terms) // len(queries) + 1) + 1000 * hits
+        most = _STEP_WORK // (work if len(models) == 1 else 20 * work)
+        most = min(most * len(index.reader.shards), 255) if index.client else most
+        while start < len(queries):
+            # For threads, steps shrink towards the end, and no step's ids hold the interpreter for long.
+            share = max(min((len(queries) - start) // (2 * threads), 50_000 // hits), 8)
+            stop = start + min(most, share if threads > 1 else most) + 1
+            part, own = queries.part(start, stop), models[start:stop] if len(models) > 1 else models
+            yield Step(own, part, index.collection.statistics(part.vocabulary), hits)
+            start = stop
 
-    def _tops(self, steps: list[Step], threads: int) -> Iterator[Top]:
+    def _tops(self, steps: Iterator[Step], hits: int, threads: int) -> Iterator[Top]:
         index, shards = self._index, range(len(self._index.reader.shards))
-        tasks = [(step, shard) for step in steps for shard in shards]
+        tasks = ((step, shard) for step in steps for shard in shards)
         if index.client:  # all are submitted at once, so the workers go on while this process merges
-            tops = index.map(_on_shard, tasks, "Ranking", [*shards] * len(steps) if len(shards) > 1 else ())
+            listed = list(tasks)
+            tops = index.map(_on_shard, listed, "Ranking", [task[1] for task in listed if len(shards) > 1])
         else:
             tops = (_pool(threads, os.getpid()).map if threads > 1 else map)(partial(_on_shard, index), tasks)
-        for step in steps:
-            yield _merged(index.collection, step.hits, list(islice(tops, len(shards))))
+        while of_step := list(islice(tops, len(shards))):
+            yield _merged(index.collection, hits, of_step)
 
     def top(self, models: Sequence[ExactModel], queries: Queries, hits: int, threads: int) -> Hits:
-        collection, steps = self._index.collection, []
-        size = self._step_size(len(models), queries, hits, threads)
-        for start in range(0, len(queries), size):
-            part = queries.part(start, start + size)
-            own = models[start : start + size] if len(models) > 1 else models
-            steps.append(Step(own, part, collection.statistics(part.vocabulary), hits))
-        tops, docnos = [], np.empty(0, object)
+        collection, steps = self._index.collection, self._steps(models, queries, hits, threads)
+        counts, docnos, scores, documents = [], np.empty(0, object), np.empty(0), np.empty(0, int)
         with progress(f"Ranking by {models[0].name}", len(queries)) as advance:
-            for top in self._tops(steps, threads):
-                # Ids go straight to their final place while the threads work: copying strings is slow.
+            for top in self._tops(steps, hits, threads):
+                # Hits go straight to their final place while the threads work: a later copy would be serial.
                 first = len(docnos)
-                docnos.resize(first + len(top.documents), refcheck=False)
+                for column in (docnos, scores, documents):
+                    column.resize(first + len(top.documents), refcheck=False)
                 collection.docnos(top.documents, out=docnos[first:])
-                tops.append(top)
+                scores[first:], documents[first:] = top.scores, top.documents
+                counts.append(top.counts)
                 advance(len(top.counts))
-        counts, documents, scores = Top.joined(tops)
-        return Hits(counts, docnos, scores, documents)
+        return Hits(np.concatenate(counts), docnos, scores, documents)

@@ -42,9 +42,8 @@ class Hits(NamedTuple):
         return np.repeat(np.arange(len(self.counts)), self.counts)
 
     def ranks(self) -> Array:
-        ranks = np.arange(len(self.scores))
-        ranks -= np.repeat(np.cumsum(self.counts) - self.counts, self.counts)
-        return ranks
+        ranks = np.arange(self.counts.max(initial=0))
+        return np.concatenate([ranks[:count] for count in (0, *self.counts.tolist())])
 
     def where(self, keep: Array) -> "Hits":
         counts = np.bincount(self.owners()[keep], minlength=len(self.counts))

@@ -72,7 +72,7 @@ class _Notes(logging.Handler):
 
 
 def main() -> None:
-    # Collecting among the libraries' objects, as they load and again at exit, is a fifth of a short command.
+    # Collecting among the libraries' objects, as they load and again at exit, slows a short command.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
     log.addHandler(_Notes())

@@ -8,7 +8,7 @@ import numpy as np
 
 from qlucene.engine.compiled import Formula, Levels, QueryTerms
 from qlucene.engine.kernel import top_k
-from qlucene.engine.shortlist import TILE, fill_levels
+from qlucene.engine.levels import TILE, fill_levels
 from qlucene.engine.snapshot import Snapshot
 from qlucene.models import ExactModel, Statistics
 from qlucene.models.base import Array

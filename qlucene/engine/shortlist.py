@@ -12,11 +12,9 @@ from qlucene.engine.compiled import (
     Levels,
     Postings,
     QueryTerms,
-    gain,
     inlined,
     kernel,
     stable_order,
-    tf_at,
 )
 from qlucene.engine.lanes import (
     LANES,
@@ -28,48 +26,13 @@ from qlucene.engine.lanes import (
     prefetch,
     set_to_zero,
 )
+from qlucene.engine.levels import TILE
 from qlucene.models.base import GRID, Array
 
-TILE = 64 * LANES  # documents that share their bounds; one word has a bit for each group of LANES in it
 BLOCK = 4 * TILE  # documents whose counters stay in the first-level cache
 BUCKETS = 4096
 FULL_SCALE = 65_000  # what a query's largest gains add up to in the counters
 NEVER = 65_535
-
-
-@kernel
-def fill_levels(postings: Postings, formula: Formula, levels: Levels, terms: Array, factors: Array) -> None:
-    """Fill `levels` for these terms, whose rows have been assigned."""
-    packed, bits, dense, dense_top = postings.packed, postings.bits, levels.dense, levels.dense_top
-    for which, term in enumerate(terms):
-        first, stop, top = postings.starts[term], postings.starts[term + 1], 1e-300
-        gains = np.empty(stop - first)
-        last_c, last_gain = np.full(32, np.nan), np.empty(32)  # by tf: most postings repeat a neighbour's
-        for position in range(first, stop):
-            tf, c = tf_at(postings, position), formula.factor[formula.shape_of[packed[position] >> bits]]
-            memo = min(tf, 31)
-            if memo == 31 or last_c[memo] != c:
-                last_c[memo], last_gain[memo] = c, gain(formula.curve, formula.counted[tf], c, factors[which])
-                top = max(top, last_gain[memo])
-            gains[position - first] = last_gain[memo]
-        levels.top[term], row, per_top = top, levels.row[term], 1 / top
-        at_level = np.zeros(256, np.int64)
-        for position in range(first, stop):
-            share = gains[position - first] * per_top
-            at_level[int(share * 255)] += 1
-            if row < 0:
-                levels.sparse[position] = share * 65535
-            else:
-                cell = row + (packed[position] >> bits)
-                dense[cell] = min(int(share * 255) + 1, 255)
-                dense_top[cell // TILE] = max(dense_top[cell // TILE], dense[cell])
-                levels.dense_tf[cell] = min(tf_at(postings, position), 255)
-        level, better = 255, at_level[255]
-        for depth, documents in enumerate((10, 100, 1000)):
-            while level and better < documents:
-                level -= 1
-                better += at_level[level]
-            levels.deep[term, depth] = level
 
 
 @inlined

@@ -226,3 +226,14 @@ def test_a_new_smoothing_method_is_one_small_class(case):
     expected = [math.log((count["w0"] + len(count) * p) / (count.total() + len(count))) for count in counts]
     assert run["score"].tolist() == pytest.approx(expected)
     assert case.index.score("w0", run["docno"].tolist(), WittenBell()) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("spec", ["dirichlet", "absolute", "exact-bm25", "mle", "jm+rm3"])
+def test_the_narrow_postings_of_a_huge_index_give_the_same_run(make_index, monkeypatch, spec):
+    documents, topics = random_documents(4, 300, 400, 150), {"frequent": "w0 w1 w3", "rare": "w2 w90 w300"}
+    documents["burst"] = "w300 " * 15 + "w90 " * 40
+    wide = make_index(documents).search(topics, spec, 20)
+    for module in ("build", "snapshot"):
+        monkeypatch.setattr(f"qlucene.engine.{module}.tf_bits", lambda documents: 4)
+    narrow = make_index(documents)
+    assert narrow.snapshot(0).postings.bits == 4 and narrow.search(topics, spec, 20).equals(wide)

@@ -68,8 +68,9 @@ def _launch() -> None:
     import jnius_config
 
     # The heap comes first, so that a user's own jnius_config options override it.
-    # -Xrs leaves Ctrl-C to Python.
-    options = [*_heap_option(), "-Xrs", "-XX:-UsePerfData", "--enable-native-access=ALL-UNNAMED"]
+    # -Xrs leaves Ctrl-C to Python. Without -Xss, Java cuts the main thread's stack to 1 MB, which
+    # Python 3.12 overruns before it raises RecursionError.
+    options = [*_heap_option(), "-Xrs", "-Xss16m", "-XX:-UsePerfData", "--enable-native-access=ALL-UNNAMED"]
     theirs = [
         *jnius_config.get_options(),
         *(os.environ.get(name, "") for name in ("JAVA_TOOL_OPTIONS", "_JAVA_OPTIONS")),

@@ -1,4 +1,5 @@
 import os
+import signal
 import subprocess
 import sys
 import time
@@ -112,6 +113,7 @@ class Process(subprocess.Popen):
 def start(tmp_path):
     """Start `qlucene`, or with `code` a script, in `tmp_path`. A variable set to None is unset."""
     started = []
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job would pass on ignoring it
 
     def begin(*arguments, code=None, python=sys.executable, variables=(), **options):
         if code:

@@ -34,6 +34,13 @@ def test_text_and_ids_outside_ascii_survive(make_index):
             assert index.search(text, model)["docno"].tolist() == [docno]
 
 
+def test_deep_json_is_refused_while_java_runs(small, tmp_path):
+    Index(small)
+    (tmp_path / "deep.json").write_text('[{"x": ' + "[" * 100_000)
+    with pytest.raises(QluceneError, match="nested"):
+        list(qlucene.read_documents(tmp_path / "deep.json"))
+
+
 def test_an_index_of_a_newer_lucene_names_both_versions(small, tmp_path):
     (file,) = shutil.copytree(small, tmp_path / "newer").glob("segments_*")
     content = bytearray(file.read_bytes())

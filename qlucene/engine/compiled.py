@@ -50,7 +50,11 @@ def _off_main_thread(compile: Callable[[Any], Any], signature: Any) -> Any:
 
 
 def kernel(function: Callable[..., Any]) -> Any:
-    """Numba caches beside the source or, in a read-only install, in the user's cache folder."""
+    """Numba caches beside the source or, in a read-only install, in the user's cache folder.
+
+    A kernel that Python calls writes into its arguments, and returns no array. Handing one back runs
+    Python code, in which a pending Ctrl-C crashes Numba.
+    """
     function.__qualname__ += f"_{_EDITION}"  # which names the cache file
     compiled: Any = numba.njit(nogil=True, error_model="numpy")(function)
     with suppress(RuntimeError):  # neither is writable, so every process compiles

@@ -180,14 +180,13 @@ def top_k(
     lengths: Array,
     constants: Array,
     k: int,
-) -> tuple[Array, Array, Array]:
-    """Each query's number of hits, then all their documents and scores. A length of 0 means no hits."""
-    size, total = len(id_rank), 0
-    counts, hits, hit_scores = (
-        np.zeros(len(lengths), np.int64),
-        np.empty(len(lengths) * k, np.int64),
-        np.empty(len(lengths) * k),
-    )
+    out: tuple[Array, Array, Array],
+) -> int:
+    """Write each query's number of hits, and all their documents and scores. Returns how many there are.
+
+    A query of length 0 has no hits.
+    """
+    (counts, hits, hit_scores), size, total = out, len(id_rank), 0
     kept, rough = np.empty(size, np.int64), np.empty(size)
     marks, before = np.zeros(size // 64 + 1, np.int64), np.empty(size // 64 + 1, np.int32)
     for index, length in enumerate(lengths):
@@ -206,4 +205,4 @@ def top_k(
             hits[total], hit_scores[total] = documents[slot], scores[slot]
             counts[index] += 1
             total += 1
-    return counts, hits[:total], hit_scores[:total]
+    return total

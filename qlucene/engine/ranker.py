@@ -124,6 +124,8 @@ class Ranker:
         held = queries.where(~absent)
         batch = QueryTerms(numbers[held.terms], held.weights * scale[held.terms], factors[held.terms])
         tables = (self._snapshot.postings, self._formula, self._levels, self._snapshot.id_rank)
-        return Top(
-            *top_k(*tables, batch, held.starts, lengths, constants, int(min(hits, len(self._snapshot))))
-        )
+        k = int(min(hits, len(self._snapshot)))
+        counts, documents = np.zeros(len(queries), np.int64), np.empty(len(queries) * k, np.int64)
+        scores = np.empty(len(documents))
+        total = top_k(*tables, batch, held.starts, lengths, constants, k, (counts, documents, scores))
+        return Top(counts, documents[:total], scores[:total])

@@ -14,25 +14,21 @@ from qlucene.models.base import Array
 
 
 @kernel
-def _transpose(postings: Postings, cursors: Array) -> Array:
-    terms = np.empty(len(postings.packed), np.uint32)
+def _transpose(postings: Postings, cursors: Array, terms: Array) -> None:
     for term in range(len(postings.starts) - 1):
         for posting in postings.packed[postings.starts[term] : postings.starts[term + 1]]:
             terms[cursors[posting >> postings.bits]] = term
             cursors[posting >> postings.bits] += 1
-    return terms
 
 
 @kernel
-def _counts(postings: Postings, documents: Array, order: Array, terms: Array) -> Array:
-    tf = np.zeros((len(terms), len(documents)))
+def _counts(postings: Postings, documents: Array, order: Array, terms: Array, tf: Array) -> None:
     for row, term in enumerate(terms):
         position, stop = (postings.starts[term], postings.starts[term + 1]) if term >= 0 else (0, 0)
         for column in order:
             position = first_at_least(postings.packed, position, stop, documents[column] << postings.bits)
             if position < stop and postings.packed[position] >> postings.bits == documents[column]:
                 tf[row, column] = tf_at(postings, position)
-    return tf
 
 
 class Snapshot:
@@ -86,9 +82,9 @@ class Snapshot:
 
     def counts(self, documents: Array, terms: Array) -> Array:
         """tf, documents by terms. A term of -1 is in no document."""
-        return _counts(
-            self.postings, documents.astype(np.int64), np.argsort(documents), terms.astype(np.int64)
-        ).T
+        tf = np.zeros((len(terms), len(documents)))
+        _counts(self.postings, documents.astype(np.int64), np.argsort(documents), terms.astype(np.int64), tf)
+        return tf.T
 
     @cached_property
     def _forward_starts(self) -> Array:
@@ -96,7 +92,9 @@ class Snapshot:
 
     def write_forward(self, store: StoreWriter) -> None:
         """The forward index: each document's terms in turn. Their tfs stay in the postings."""
-        store.append("terms", _transpose(self.postings, self._forward_starts.copy()))
+        terms = np.empty(len(self.postings.packed), np.uint32)
+        _transpose(self.postings, self._forward_starts.copy(), terms)
+        store.append("terms", terms)
 
     def term_counts(self, forward: Array, documents: Array) -> Iterator[dict[str, int]]:
         for position, document in enumerate(documents):

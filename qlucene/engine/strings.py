@@ -11,10 +11,10 @@ _END = 0xFF  # no UTF-8 text holds this byte
 
 
 @kernel
-def _find(text: Array, starts: Array, wanted: Array, count: int) -> Array:
-    """Binary search for each of `count` strings in `wanted`, where each is followed by _END."""
-    found, first = np.full(count, -1), 0
-    for index in range(count):
+def _find(text: Array, starts: Array, wanted: Array, found: Array) -> None:
+    """Binary search for each of the strings in `wanted`, where each is followed by _END."""
+    first = 0
+    for index in range(len(found)):
         stop = first
         while wanted[stop] != _END:
             stop += 1
@@ -32,33 +32,26 @@ def _find(text: Array, starts: Array, wanted: Array, count: int) -> Array:
             else:
                 low = middle + 1
         first = stop + 1
-    return found
 
 
 @kernel
-def _gather(text: Array, starts: Array, numbers: Array) -> Array:
-    """The numbered strings, each followed by _END."""
+def _gather(text: Array, starts: Array, numbers: Array, out: Array) -> None:
+    """Write the numbered strings, each followed by _END."""
     size = 0
-    for number in numbers:
-        size += starts[number + 1] - starts[number] + 1
-    out, size = np.empty(size, np.uint8), 0
     for number in numbers:
         for position in range(starts[number], starts[number + 1]):
             out[size] = text[position]
             size += 1
         out[size] = _END
         size += 1
-    return out
 
 
 @kernel
-def _hashes(text: Array, starts: Array) -> Array:
+def _hash(text: Array, starts: Array, out: Array) -> None:
     """64-bit FNV-1a."""
-    out = np.full(len(starts) - 1, 0xCBF29CE484222325, np.uint64)
     for number in range(len(out)):
         for position in range(starts[number], starts[number + 1]):
             out[number] = (out[number] ^ np.uint64(text[position])) * np.uint64(0x100000001B3)
-    return out
 
 
 class Strings:
@@ -73,11 +66,17 @@ class Strings:
     def find(self, strings: Sequence[str] | Array) -> Array:
         """Each string's number, or -1."""
         wanted = b"\xff".join([string.encode("utf-8", "surrogatepass") for string in strings]) + b"\xff"
-        return _find(self._text, self._starts, np.frombuffer(wanted, np.uint8), len(strings))
+        found = np.full(len(strings), -1)
+        _find(self._text, self._starts, np.frombuffer(wanted, np.uint8), found)
+        return found
 
     def decode(self, numbers: Array) -> list[str]:
-        gathered = _gather(self._text, self._starts, numbers.astype(np.int64))
+        numbers = numbers.astype(np.int64)
+        gathered = np.empty((self._starts[numbers + 1] - self._starts[numbers] + 1).sum(), np.uint8)
+        _gather(self._text, self._starts, numbers, gathered)
         return gathered.tobytes().decode(errors="surrogateescape").split("\udcff")[:-1]
 
     def hashes(self) -> Array:
-        return _hashes(self._text, self._starts)
+        hashes = np.full(len(self), 0xCBF29CE484222325, np.uint64)
+        _hash(self._text, self._starts, hashes)
+        return hashes

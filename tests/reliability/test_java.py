@@ -124,7 +124,9 @@ if __name__ == "__main__":
     exec(sys.argv[2])
     for method in sys.argv[3:]:
         with multiprocessing.get_context(method).Pool(1) as pool:
-            print(pool.apply_async(search, sys.argv[1:2]).get(60))
+            print(pool.apply_async(search, sys.argv[1:2]).get(60), flush=True)
+            pool.close()  # a child of the user's own JVM inherits its handler, and ignores terminate()
+            pool.join()
 """
 
 

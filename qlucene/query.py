@@ -7,8 +7,8 @@ class Terms(dict[str, float]):
     """A weighted query whose keys are index terms already, so that they are not analysed again."""
 
 
-Query = str | Mapping[str, float]
+Topic = str | Mapping[str, float]
 """Plain text, or words with weights. The words are analysed like text, unless they come as `Terms`."""
 
-Topics = Mapping[str, Query]
+Topics = Mapping[str, Topic]
 """Queries by topic id."""

@@ -4,6 +4,7 @@ import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from pathlib import Path
 from uuid import uuid4
 
@@ -14,6 +15,15 @@ from qlucene.console import log
 from qlucene.errors import QluceneError
 
 StrPath = str | os.PathLike[str]
+
+
+_inputs: ContextVar[set[Path] | None] = ContextVar("inputs", default=None)
+
+
+def note_input(path: StrPath) -> None:
+    """Tell the running command, if there is one, that it reads this file or folder."""
+    if (inputs := _inputs.get()) is not None:
+        inputs.add(Path(path))
 
 
 def cache_folder() -> Path:

@@ -23,7 +23,7 @@ from pyserini.index.lucene import LuceneIndexReader
 from timing import QLUCENE, command, median, median_command, once, some
 
 import qlucene
-from qlucene.lucene.jvm import anserini_jar
+from qlucene.jvm.runtime import anserini_jar
 from qlucene.report.tables import Table, show
 
 LUCENE_TWIN = {"dirichlet": "lucene-qld", "jm": "lucene-qljm", "exact-bm25": "lucene-bm25"}
@@ -221,7 +221,7 @@ class Benchmark:
     def growth(self) -> Rows:
         """The snapshot at 1M and 10M passages, built with a Java heap of 256 MB"""
         opening = (
-            "import sys, time, qlucene.engine.collection; qlucene.start_jvm(); start = time.perf_counter(); "
+            "import sys, time, qlucene.engine.counts; qlucene.start_jvm(); start = time.perf_counter(); "
             "qlucene.Index(sys.argv[1]).collection; print(time.perf_counter() - start)"
         )
         for workload in (workloads.generated(self.work, millions) for millions in (1, 10)):

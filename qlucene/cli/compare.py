@@ -64,12 +64,12 @@ def compare(
     keys: ModelKeys,
 ) -> None:
     """Run several models on collections, and test them against BM25."""
+    from qlucene.evaluation.significance import Testing
     from qlucene.experiments.collection import Setup
     from qlucene.experiments.comparison import Experiment, run_experiment
-    from qlucene.experiments.significance import Testing
-    from qlucene.report.output import check_output, save
     from qlucene.report.summaries import comparison_tables
     from qlucene.report.tables import show
+    from qlucene.saving.folder import check_output, save
 
     if tuning.given and not tune:
         raise QluceneError("--grid, --folds and --validation need --tune")

@@ -53,7 +53,7 @@ def crosscheck(
 ) -> None:
     """Hold Lucene, the kernel or another tool's run against the reference scorer. Exits 1 if they differ."""
     import qlucene
-    from qlucene.experiments.significance import Testing
+    from qlucene.evaluation.significance import Testing
     from qlucene.report.crosschecks import crosscheck_tables, validation_tables
     from qlucene.report.tables import show
 

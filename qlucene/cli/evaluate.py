@@ -32,8 +32,8 @@ def evaluate(
     format: TableFormat = "text",
 ) -> None:
     """Score run files over all judged topics, and test their differences."""
-    from qlucene.experiments.scores import evaluate_runs
-    from qlucene.experiments.significance import Testing
+    from qlucene.evaluation.scores import evaluate_runs
+    from qlucene.evaluation.significance import Testing
     from qlucene.formats.qrels import read_qrels
     from qlucene.report.summaries import score_tables
     from qlucene.report.tables import show

@@ -14,7 +14,7 @@ from qlucene.settings import IndexOptions
 
 if TYPE_CHECKING:
     from qlucene.experiments.tuning import TuningPlan
-    from qlucene.formats.datasets import Dataset
+    from qlucene.formats.datasets.loading import Dataset
 
 _DATASET, _TUNING, _STATISTICS = "Dataset", "Tuning", "Statistics"
 DATASET_HELP = "sample, an ir_datasets id, a BEIR folder, a SQuAD file or a TOML file."
@@ -61,8 +61,8 @@ class DatasetFlags:
     keys: dict[str, Any]
 
     def load(self, names: Sequence[str], **overrides: Any) -> "list[Dataset]":
-        from qlucene.formats.datasets import dataset_from_files, load_dataset
-        from qlucene.formats.description import located
+        from qlucene.formats.datasets.description import located
+        from qlucene.formats.datasets.loading import dataset_from_files, load_dataset
 
         keys = self.keys | overrides
         if not names:

@@ -16,7 +16,7 @@ from qlucene.cli.options import (
 )
 from qlucene.console import examples
 from qlucene.errors import QluceneError
-from qlucene.query import Query
+from qlucene.query import Topic
 from qlucene.settings import Analysis, Reading
 
 
@@ -45,16 +45,16 @@ def explain(
 ) -> None:
     """Show a document's score term by term, exact and Lucene's side by side."""
     import qlucene
+    from qlucene.index.index import SINGLE
     from qlucene.report.explanations import explanation_tables
     from qlucene.report.tables import show
-    from qlucene.retrieval.index import SINGLE
 
     if (topics is None) == (query is None) or (topic is None and (topics or qrels or remove_query)):
         raise QluceneError(
             "give either --query TEXT, or --topics FILE; that, --qrels and --remove-query need --topic ID"
         )
     (ranking,) = keys.applied(model)
-    asked: Query = query or ""
+    asked: Topic = query or ""
     if topics:
         known = qlucene.read_topics(topics, topic_fields or (), reading)
         if topic not in known:

@@ -25,7 +25,7 @@ def index(
     scheduler: Scheduler = None,
 ) -> None:
     """Build an Anserini index, which Pyserini opens too, and its snapshot."""
-    from qlucene.retrieval.build import build_index
+    from qlucene.index.build import build_index
 
     built = build_index(
         source[0] if len(source) == 1 else source, path, options, overwrite, threads, scheduler
@@ -47,7 +47,7 @@ def clean(
     ] = None,
 ) -> None:
     """Delete snapshots. Indexes stay whole, and a snapshot is built again when it is needed."""
-    from qlucene.retrieval.derived import remove_snapshots
+    from qlucene.index.derived import remove_snapshots
 
     freed = remove_snapshots(indexes or ())
     for place, size in freed.items():

@@ -14,13 +14,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
+from qlucene.cli.reading_options import FILES, reading_flags
 from qlucene.errors import QluceneError
 from qlucene.settings import Analysis, IndexOptions, Reading
 
 if TYPE_CHECKING:
     from qlucene.models import Model
 
-_FILES, _ANALYSIS, _STORAGE, _MODEL = "Reading files", "Analysis", "Indexing", "Exact models"
+_ANALYSIS, _STORAGE, _MODEL = "Analysis", "Indexing", "Exact models"
 
 
 def _known_format(format: str) -> str:
@@ -73,17 +74,6 @@ def spare_inputs(output: Path | None, *inputs: str | None) -> None:
     for name in filter(None, inputs):
         if output and output.resolve() == Path(name).resolve():
             raise QluceneError(f"--output would replace the input {name}; name another file")
-
-
-def _reading(
-    encoding: Annotated[
-        str, Option(help="Of the text files, such as gb18030.", rich_help_panel=_FILES)
-    ] = "utf-8",
-    keep_first: Annotated[
-        bool, Option("--keep-first", help="Keep the first of a repeated id.", rich_help_panel=_FILES)
-    ] = False,
-) -> Reading:
-    return Reading(encoding=encoding, keep_first=keep_first)
 
 
 def _analysis(
@@ -145,13 +135,13 @@ def _index_options(
     reading: Reading,
     analysis: Analysis | None,
     input_format: Annotated[
-        str | None, Option(help="The documents' layout, where it is ambiguous.", rich_help_panel=_FILES)
+        str | None, Option(help="The documents' layout, where it is ambiguous.", rich_help_panel=FILES)
     ] = None,
     id_field: Annotated[
-        str | None, Option(help="The key or column of a document's id.", rich_help_panel=_FILES)
+        str | None, Option(help="The key or column of a document's id.", rich_help_panel=FILES)
     ] = None,
     text_field: Annotated[
-        list[str] | None, Option(help="A key or column to index; repeat for more.", rich_help_panel=_FILES)
+        list[str] | None, Option(help="A key or column to index; repeat for more.", rich_help_panel=FILES)
     ] = None,
     collection: Annotated[str | None, _switch(help="An Anserini collection class to read the input.")] = None,
     generator: Annotated[str, _switch(help="Anserini's document generator.")] = IndexOptions.generator,
@@ -214,7 +204,7 @@ def _model_keys(
 
 
 GROUPS: dict[object, Callable[..., object]] = {
-    Reading: _reading,
+    Reading: reading_flags,
     Analysis | None: _analysis,
     IndexOptions: _index_options,
     ModelKeys: _model_keys,

@@ -11,8 +11,8 @@ from typer.core import TyperCommand, TyperOption
 from qlucene.cli.options import GROUPS
 from qlucene.console import log
 from qlucene.errors import QluceneError
-from qlucene.formats.prebuilt import tuned_bm25
-from qlucene.plugin import passages
+from qlucene.formats.datasets.prebuilt import tuned_bm25
+from qlucene.integrations import passages
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -19,9 +19,9 @@ def repeat(
 ) -> None:
     """Run a saved comparison again, and check that its runs come out byte for byte the same."""
     from qlucene.experiments.collection import Setup
-    from qlucene.report import output as folders
     from qlucene.report.summaries import comparison_tables
     from qlucene.report.tables import show
+    from qlucene.saving import folder as folders
 
     comparison = folders.repeat(folder, output, Setup(threads=threads, indexes=indexes, client=scheduler))
     show(comparison_tables(comparison, format), format)

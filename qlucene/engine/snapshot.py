@@ -6,8 +6,8 @@ from itertools import filterfalse
 
 import numpy as np
 
-from qlucene.engine.build import offsets, pieces, tf_bits
 from qlucene.engine.compiled import Postings, first_at_least, kernel, tf_at
+from qlucene.engine.snapshot_writer import offsets, pieces, tf_bits
 from qlucene.engine.store import StoreWriter
 from qlucene.engine.strings import Strings
 from qlucene.models.base import Array

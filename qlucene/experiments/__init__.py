@@ -1,1 +1,1 @@
-"""Evaluation, comparison, tuning and cross-checks."""
+"""Comparison and tuning of systems on collections."""

@@ -13,16 +13,16 @@ import xxhash
 
 from qlucene.console import log
 from qlucene.errors import QluceneError
-from qlucene.experiments.consistency import Audit, check_collection
-from qlucene.experiments.scores import uses_judgments
-from qlucene.formats.datasets import Dataset, checksum, load_dataset
-from qlucene.formats.description import flat_options
+from qlucene.evaluation.consistency import Audit, check_collection
+from qlucene.evaluation.scores import uses_judgments
+from qlucene.formats.datasets.description import flat_options
+from qlucene.formats.datasets.loading import Dataset, checksum, load_dataset
 from qlucene.formats.documents import paths_of
 from qlucene.formats.files import on_disk
+from qlucene.index.build import build_index
+from qlucene.index.index import Index
 from qlucene.models import Model
 from qlucene.query import Terms
-from qlucene.retrieval.build import build_index
-from qlucene.retrieval.index import Index
 from qlucene.settings import Analysis
 from qlucene.storage import StrPath, locked
 

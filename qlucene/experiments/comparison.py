@@ -11,19 +11,19 @@ import pandas as pd
 
 from qlucene.console import log
 from qlucene.errors import QluceneError, require_choice
+from qlucene.evaluation.consistency import check_above_chance, check_run
+from qlucene.evaluation.evaluator import Evaluator
+from qlucene.evaluation.measures import Measures, parse_measures
+from qlucene.evaluation.scores import JUDGED_FEEDBACK, Scores, run_names, uses_judgments, without_own_query
+from qlucene.evaluation.significance import Testing
 from qlucene.experiments.collection import Collection, Setup, as_dataset, digest, open_collection
-from qlucene.experiments.consistency import check_above_chance, check_run
-from qlucene.experiments.evaluation import Evaluator
-from qlucene.experiments.measures import Measures, parse_measures
-from qlucene.experiments.scores import JUDGED_FEEDBACK, Scores, run_names, uses_judgments, without_own_query
-from qlucene.experiments.significance import Testing
 from qlucene.experiments.tuning import Grid, Tuner, Tuning, TuningPlan, free_grid, grid_points
 from qlucene.formats.align import align_run
-from qlucene.formats.datasets import Dataset, checksum
+from qlucene.formats.datasets.loading import Dataset, checksum
 from qlucene.formats.runs import read_run
+from qlucene.index.priors import prior_file
 from qlucene.models import LuceneBM25, Model
 from qlucene.models.spec import with_shared_keys
-from qlucene.retrieval.priors import prior_file
 from qlucene.storage import StrPath
 
 DEFAULT_MODELS = (

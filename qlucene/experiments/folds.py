@@ -11,11 +11,11 @@ import orjson
 from qlucene.console import counted, examples
 from qlucene.errors import QluceneError
 from qlucene.formats.align import match_ids
-from qlucene.formats.datasets import Dataset, dataset_from_description, load_dataset
-from qlucene.formats.description import located
+from qlucene.formats.datasets.description import located
+from qlucene.formats.datasets.loading import Dataset, dataset_from_description, load_dataset
+from qlucene.formats.delimited import short_rows
 from qlucene.formats.fields import as_id
 from qlucene.formats.files import File, on_disk, one_file
-from qlucene.formats.tables import short_rows
 from qlucene.settings import Reading
 from qlucene.storage import StrPath
 

@@ -14,6 +14,8 @@ import pandas as pd
 from qlucene import limits
 from qlucene.console import counted, examples, hushed, log
 from qlucene.errors import QluceneError
+from qlucene.evaluation.evaluator import Evaluator
+from qlucene.evaluation.measures import parse_measures
 from qlucene.experiments.collection import (
     Collection,
     Setup,
@@ -22,12 +24,10 @@ from qlucene.experiments.collection import (
     open_collection,
     workload_of,
 )
-from qlucene.experiments.evaluation import Evaluator
 from qlucene.experiments.folds import Folds, random_folds, read_folds
-from qlucene.experiments.measures import parse_measures
-from qlucene.formats.datasets import Dataset
+from qlucene.formats.datasets.loading import Dataset
+from qlucene.index.index import Index
 from qlucene.models import Model, parse_model
-from qlucene.retrieval.index import Index
 from qlucene.storage import StrPath
 
 Grid = Mapping[str, Sequence[Any]]

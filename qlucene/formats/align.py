@@ -6,12 +6,12 @@ import pandas as pd
 
 from qlucene.console import counted, examples, log
 from qlucene.errors import QluceneError
-from qlucene.query import Query, Topics
+from qlucene.query import Topic, Topics
 
 _CRANFIELD_TOPICS, _CRANFIELD_LAST_ID = 225, 365
 
 
-def align_topics(topics: Topics, qrels: pd.DataFrame) -> dict[str, Query]:
+def align_topics(topics: Topics, qrels: pd.DataFrame) -> dict[str, Topic]:
     """The judged topics, under the ids that the qrels give them. See `match_ids`."""
     names = match_ids(topics, qrels["qid"].unique(), "the topics", complete=True)
     return {judged: topics[qid] for qid, judged in names.items()}

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from qlucene import limits
 from qlucene.console import examples, log
 from qlucene.errors import QluceneError, require_choice
-from qlucene.formats import catalog
+from qlucene.formats.datasets import catalog
 from qlucene.formats.fields import (
     BODIES,
     DOCUMENT_IDS,

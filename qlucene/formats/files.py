@@ -21,7 +21,7 @@ from typing import IO, Any
 from qlucene import limits
 from qlucene.console import examples
 from qlucene.errors import QluceneError
-from qlucene.storage import StrPath
+from qlucene.storage import StrPath, note_input
 
 _BLOCK = 1 << 18
 _DEEPEST_PACKING = 6
@@ -155,6 +155,7 @@ def each_file(path: StrPath, encoding: str = "utf-8") -> Iterator[File]:
     given, real = Path(path), on_disk(path)
     if real is None:
         raise QluceneError(f"{given}: no such file or folder")
+    note_input(real)
     found = real == given
     for file in folder_files(real) if real.is_dir() else [real]:
         inner = file.relative_to(real).as_posix() if file != real else ""

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from qlucene.formats import classic, jsons, markup, tables
+from qlucene.formats import classic, delimited, jsons, markup
 from qlucene.formats.fields import Records
 from qlucene.formats.files import File
 
@@ -35,10 +35,10 @@ def recognise(file: File) -> str:
         if re.match(pattern, file.head[:20_000].lstrip(), re.IGNORECASE):
             return layout
     if suffix in ("csv", "tsv"):
-        return "csv" if tables.is_csv(file) else "tsv"
+        return "csv" if delimited.is_csv(file) else "tsv"
     if suffix:
         return suffix
-    tabbed = [bool(re.match(r" *[^\t ][^\t]{0,200}\t", line)) for line in tables.first_lines(file)]
+    tabbed = [bool(re.match(r" *[^\t ][^\t]{0,200}\t", line)) for line in delimited.first_lines(file)]
     if file.inner:  # among texts, one may well hold a few tabs
         return "tsv" if len(tabbed) > 1 and all(tabbed) else "text"
     return "tsv" if tabbed and (tabbed[0] or sum(tabbed) * 2 > len(tabbed)) else "text"
@@ -50,11 +50,11 @@ def read_records(file: File, layout: str, kind: str, names: Sequence[str] = ()) 
         case "json" | "jsonl":
             return jsons.json_records(file, kind, names)
         case "tsv":
-            return tables.named_rows(file, tables.tab_rows(file), names, wide=kind == "documents")
+            return delimited.named_rows(file, delimited.tab_rows(file), names, wide=kind == "documents")
         case "csv":
-            return tables.named_rows(file, tables.csv_rows(file), names)
+            return delimited.named_rows(file, delimited.csv_rows(file), names)
         case "parquet":
-            return tables.parquet_records(file)
+            return delimited.parquet_records(file)
         case "trec":
             return markup.trec_documents(file, names if kind == "documents" else ())
         case "smart":

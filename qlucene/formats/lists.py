@@ -4,7 +4,7 @@ import math
 import re
 
 from qlucene.errors import QluceneError
-from qlucene.formats import tables
+from qlucene.formats import delimited
 from qlucene.formats.fields import Repeats, as_id, as_number
 from qlucene.formats.files import one_file
 from qlucene.settings import Reading
@@ -33,7 +33,7 @@ def read_weights(path: StrPath, reading: Reading = Reading()) -> dict[str, float
     weights: dict[str, float] = {}
     repeats = Repeats("document id", reading.keep_first)
     with one_file(path, reading.encoding) as file:
-        for number, (line, cells) in enumerate(tables.short_rows(file)):
+        for number, (line, cells) in enumerate(delimited.short_rows(file)):
             if len(cells) != 2:
                 raise file.error(line, f"expected an id and a weight, but found {' '.join(cells)!r:.60}")
             weight = as_number(cells[1])

@@ -8,7 +8,8 @@ import pandas as pd
 
 from qlucene.console import counted, examples, log
 from qlucene.errors import QluceneError, require_choice
-from qlucene.formats import catalog, classic, prebuilt, tables
+from qlucene.formats import classic, delimited
+from qlucene.formats.datasets import catalog, prebuilt
 from qlucene.formats.fields import DOCUMENT_IDS, TOPIC_IDS, Records, Repeats, as_id, as_number, find_keys
 from qlucene.formats.files import File, Place, one_file
 from qlucene.formats.layouts import read_records, recognise
@@ -79,7 +80,7 @@ def _choose(keys: Iterable[str]) -> list[str]:
 
 
 def _in_columns(file: File, format: str | None) -> _Judgments:
-    rows = tables.short_rows(file)
+    rows = delimited.short_rows(file)
     if not rows:
         return []
     at = next((at for at, (_, cells) in enumerate(rows[:6]) if _choose(cells)), 0)  # under any title

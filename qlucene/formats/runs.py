@@ -14,9 +14,9 @@ import pandas as pd
 
 from qlucene.console import counted
 from qlucene.errors import QluceneError, require_choice
+from qlucene.formats.delimited import COMMENT
 from qlucene.formats.fields import DOCUMENT_IDS, TOPIC_IDS, Repeats, as_number, find_keys
 from qlucene.formats.files import File, one_file
-from qlucene.formats.tables import COMMENT
 from qlucene.settings import Reading
 from qlucene.storage import StrPath, whole_file
 

@@ -7,7 +7,8 @@ from itertools import compress
 from qlucene import limits
 from qlucene.console import counted, examples, log
 from qlucene.errors import QluceneError
-from qlucene.formats import catalog, markup, prebuilt, tables
+from qlucene.formats import delimited, markup
+from qlucene.formats.datasets import catalog, prebuilt
 from qlucene.formats.fields import (
     QUERIES,
     TOPIC_IDS,
@@ -21,7 +22,7 @@ from qlucene.formats.fields import (
 )
 from qlucene.formats.files import File, Place, one_file
 from qlucene.formats.layouts import read_records, recognise
-from qlucene.query import Query, Terms
+from qlucene.query import Terms, Topic
 from qlucene.settings import Reading
 from qlucene.storage import StrPath
 
@@ -37,7 +38,7 @@ _SPACED = re.compile(r"\s*([\w.-]*\d[\w-]*)(?:[:.]?\s+|:)(.*)")
 
 def read_topics(
     source: StrPath, fields: Sequence[str] = (), reading: Reading = Reading()
-) -> dict[str, Query]:
+) -> dict[str, Topic]:
     """Queries by topic id, from a file, an ir_datasets id or a name in Pyserini's catalogue.
 
     `fields` are joined in their order, and may come as one string: `title+desc`. With none, a topic's query
@@ -57,7 +58,7 @@ def _records(file: File, names: Sequence[str]) -> Records:
         return markup.trec_topics(file)
     layout = recognise(file)
     if layout in ("tsv", "text", "html") and "\t" not in file.head.strip():
-        if not tables.is_csv(file):
+        if not delimited.is_csv(file):
             return _spaced(file)
         layout = "csv"
     return read_records(file, "tsv" if layout in ("text", "html") else layout, "topics", names)
@@ -72,8 +73,8 @@ def _spaced(file: File) -> Iterator[tuple[int, Record]]:
             raise file.error(line, f"expected a topic's id, a tab and its query, but found {text!r:.60}")
 
 
-def _topics(place: Place, records: Records, names: Sequence[str], reading: Reading) -> dict[str, Query]:
-    topics: dict[str, Query] = {}
+def _topics(place: Place, records: Records, names: Sequence[str], reading: Reading) -> dict[str, Topic]:
+    topics: dict[str, Topic] = {}
     repeats = Repeats("topic id", reading.keep_first)
     unfilled = set(names)
     present: dict[str, None] = {}
@@ -115,7 +116,7 @@ def _first_text(record: Record, keys: list[str], place: Place, line: int) -> str
     return text
 
 
-def _weighted(record: Record, keys: list[str], place: Place, line: int) -> Query:
+def _weighted(record: Record, keys: list[str], place: Place, line: int) -> Topic:
     weights = record[keys[0]]
     if len(keys) > 1 or not isinstance(weights, dict):
         raise place.error(line, 'give either "weights" or "terms", as an object such as {"word": 0.5}')
@@ -128,7 +129,7 @@ def _weighted(record: Record, keys: list[str], place: Place, line: int) -> Query
     return (Terms if plain(keys[0]) == "terms" else dict)({word: float(w) for word, w in weights.items()})
 
 
-def _report(topics: dict[str, Query], place: Place, could_choose: bool) -> None:
+def _report(topics: dict[str, Topic], place: Place, could_choose: bool) -> None:
     if could_choose and not any(topics.values()):
         raise QluceneError(f"{place.name}: every title is empty; give --topic-field desc")
     if empty := [qid for qid, query in topics.items() if not query]:

@@ -5,11 +5,11 @@ from dataclasses import fields
 import pandas as pd
 
 from qlucene.console import counted
-from qlucene.experiments.crosschecking import Crosscheck
-from qlucene.experiments.departures import ALL, Departures
-from qlucene.experiments.scores import JUDGED_FEEDBACK, uses_judgments
-from qlucene.experiments.significance import TESTS
-from qlucene.experiments.validation.verdicts import CounterExample, Validation
+from qlucene.diagnostics.crosschecking import Crosscheck
+from qlucene.diagnostics.departures import ALL, Departures
+from qlucene.diagnostics.validation.verdicts import CounterExample, Validation
+from qlucene.evaluation.scores import JUDGED_FEEDBACK, uses_judgments
+from qlucene.evaluation.significance import TESTS
 from qlucene.report.tables import RECORD_FORMATS, Cell, Table
 
 _STEP_HEADINGS = {

@@ -5,7 +5,7 @@ from decimal import Context, Decimal
 
 import pandas as pd
 
-from qlucene.experiments.explanation import CLAMPED, EMPTY, FLOORED, SKIPPED, ZERO, Explanation, Side
+from qlucene.diagnostics.explanation import CLAMPED, EMPTY, FLOORED, SKIPPED, ZERO, Explanation, Side
 from qlucene.report.tables import RECORD_FORMATS, Cell, Table
 
 SCORE = "(score)"

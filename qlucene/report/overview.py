@@ -8,10 +8,11 @@ from typing import Any
 import pandas as pd
 
 from qlucene.console import hushed, progress
+from qlucene.diagnostics.departures import Departures
+from qlucene.experiments import curves
 from qlucene.experiments.collection import file_name
 from qlucene.experiments.comparison import Comparison, Result
-from qlucene.experiments.departures import Departures
-from qlucene.report import curves, figures
+from qlucene.report import figures
 from qlucene.report.crosschecks import departure_tables
 from qlucene.report.pages import write_page
 from qlucene.report.rankings import topic_view

@@ -11,9 +11,9 @@ import orjson
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from qlucene.console import counted
-from qlucene.query import Query
+from qlucene.index.index import Index
+from qlucene.query import Topic
 from qlucene.report.tables import Cell, written
-from qlucene.retrieval.index import Index
 from qlucene.storage import StrPath, whole_file
 
 _WORD = re.compile(r"[^\W_\u2e80-\u9fff]+")
@@ -45,7 +45,7 @@ def write_page(path: StrPath, template: str, **values: Any) -> None:
         draft.write_bytes(page.encode(errors="backslashreplace"))
 
 
-def query_text(query: Query) -> str:
+def query_text(query: Topic) -> str:
     return (
         query if isinstance(query, str) else " ".join(f"{word}^{weight:g}" for word, weight in query.items())
     )

@@ -7,13 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from qlucene import reference
 from qlucene.experiments.comparison import Result
-from qlucene.models import Model
+from qlucene.index.evidence import gather
+from qlucene.models import Model, reference
 from qlucene.models.base import Array
-from qlucene.reference import Evidence
+from qlucene.models.reference import Evidence
 from qlucene.report.pages import excerpt, query_text, word_forms
-from qlucene.retrieval.evidence import gather
 
 DEPTH = 10
 UNITS = 1000

@@ -6,12 +6,12 @@ from typing import Any
 import pandas as pd
 
 from qlucene.console import hushed, log, progress
-from qlucene.experiments.explanation import explain, side_of
+from qlucene.diagnostics.explanation import explain, side_of
+from qlucene.index.index import SINGLE, Index
 from qlucene.models import Model, parse_model
 from qlucene.models.queries import Queries
-from qlucene.query import Query
+from qlucene.query import Topic
 from qlucene.report.pages import excerpt, query_text, word_forms, write_page
-from qlucene.retrieval.index import SINGLE, Index
 from qlucene.storage import StrPath
 
 _FRACTIONS = (0.01, *(step / 20 for step in range(1, 20)), 0.99)
@@ -62,7 +62,7 @@ def _stop(
 def write_explanation(
     path: StrPath,
     index: Index,
-    query: Query,
+    query: Topic,
     docnos: str | Sequence[str],
     model: str | Model = "dirichlet",
     *,

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from qlucene.console import counted
-from qlucene.experiments.scores import JUDGED_FEEDBACK, Scores, uses_judgments
-from qlucene.experiments.significance import TESTS
+from qlucene.evaluation.scores import JUDGED_FEEDBACK, Scores, uses_judgments
+from qlucene.evaluation.significance import TESTS
 from qlucene.report.tables import RECORD_FORMATS, Cell, Table
 
 if TYPE_CHECKING:  # `eval` comes here too, and must not import Numba

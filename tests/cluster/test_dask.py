@@ -9,7 +9,7 @@ import pytest
 
 import qlucene
 from qlucene import Index, IndexOptions, QluceneError
-from qlucene.retrieval import cluster as remote
+from qlucene.index import cluster as remote
 
 pytestmark = pytest.mark.slow
 SAMPLE = Path(qlucene.__file__).parent / "sample"
@@ -91,7 +91,7 @@ def test_the_commands_take_a_scheduler(cluster, command, tmp_path):
 
 def test_workers_keep_their_shards_open(cluster, sharded):
     def opened():
-        from qlucene.retrieval.ranking import _worker_index
+        from qlucene.index.ranking import _worker_index
 
         return _worker_index.cache_info().misses
 

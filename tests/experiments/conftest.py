@@ -5,7 +5,7 @@ import pytest
 from typer.testing import CliRunner
 
 from qlucene.cli import app
-from qlucene.formats.datasets import SAMPLE
+from qlucene.formats.datasets.loading import SAMPLE
 
 
 @pytest.fixture(scope="session")

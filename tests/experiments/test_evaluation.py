@@ -6,8 +6,8 @@ import pandas as pd
 import pytest
 
 from qlucene.errors import QluceneError
-from qlucene.experiments.evaluation import Evaluator
-from qlucene.experiments.measures import aggregate, parse_measures
+from qlucene.evaluation.evaluator import Evaluator
+from qlucene.evaluation.measures import aggregate, parse_measures
 
 MEASURES = [
     *("AP", "AP@5", "AP(rel=2)", "AP(judged_only=True)", "nDCG", "nDCG@10", "nDCG(gains={0:1,1:3,2:7})@10"),

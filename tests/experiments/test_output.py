@@ -5,7 +5,7 @@ import pytest
 
 import qlucene
 from qlucene import QluceneError
-from qlucene.report import output
+from qlucene.saving import folder as output
 
 FILES = "compare --input corpus.jsonl --topics topics.tsv --qrels qrels.txt"
 

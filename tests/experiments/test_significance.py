@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 from qlucene.errors import QluceneError
-from qlucene.experiments.significance import Testing, holm, paired_test, significance
+from qlucene.evaluation.significance import Testing, holm, paired_test, significance
 
 # Student's sleep data (1908), for which R's t.test(paired = TRUE) is well known.
 FIRST = [0.7, -1.6, -0.2, -1.2, -0.1, 3.4, 3.7, 0.8, 0.0, 2.0]

@@ -8,7 +8,7 @@ from importlib.metadata import files
 import pytest
 
 import qlucene
-from qlucene.experiments.measures import parse_measures
+from qlucene.evaluation.measures import parse_measures
 
 BINARIES = {
     ("Linux", "x86_64"): "linux-amd64",

@@ -9,7 +9,12 @@ import pytest
 import qlucene
 from qlucene.errors import QluceneError
 from qlucene.formats.align import align_run
-from qlucene.formats.datasets import checksum, dataset_from_description, dataset_from_files, load_dataset
+from qlucene.formats.datasets.loading import (
+    checksum,
+    dataset_from_description,
+    dataset_from_files,
+    load_dataset,
+)
 from qlucene.formats.documents import read_documents
 from qlucene.formats.qrels import read_qrels
 from qlucene.formats.topics import read_topics

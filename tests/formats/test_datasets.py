@@ -3,7 +3,12 @@ import json
 import pytest
 
 from qlucene.errors import QluceneError
-from qlucene.formats.datasets import checksum, dataset_from_description, dataset_from_files, load_dataset
+from qlucene.formats.datasets.loading import (
+    checksum,
+    dataset_from_description,
+    dataset_from_files,
+    load_dataset,
+)
 from qlucene.formats.documents import read_documents
 from qlucene.settings import Analysis, IndexOptions
 

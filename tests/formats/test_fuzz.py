@@ -7,7 +7,7 @@ from functools import partial
 import pytest
 
 from qlucene.errors import QluceneError
-from qlucene.formats.datasets import load_dataset
+from qlucene.formats.datasets.loading import load_dataset
 from qlucene.formats.documents import read_documents
 from qlucene.formats.lists import read_weights, read_words
 from qlucene.formats.qrels import read_qrels

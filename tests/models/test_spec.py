@@ -84,7 +84,7 @@ def test_a_shared_key_goes_to_the_models_that_have_it():
 
 
 def test_stored_lengths_are_lucenes():
-    from qlucene.lucene.jvm import java_class
+    from qlucene.jvm.runtime import java_class
 
     small = java_class("lucene.util.SmallFloat")
     lengths = [*range(3000), *np.random.default_rng(0).integers(0, 2**31 - 1, 500).tolist()]

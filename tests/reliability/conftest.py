@@ -11,8 +11,8 @@ import orjson
 import pytest
 
 import qlucene
-from qlucene.lucene import handles
-from qlucene.lucene.jvm import in_java, java_class, java_path
+from qlucene.jvm import handles
+from qlucene.jvm.runtime import in_java, java_class, java_path
 
 
 @pytest.fixture(scope="session")

@@ -8,8 +8,8 @@ import pytest
 
 import qlucene
 from qlucene import Index, QluceneError
-from qlucene.engine import build
-from qlucene.lucene.jvm import in_java
+from qlucene.engine import snapshot_writer as build
+from qlucene.jvm.runtime import in_java
 
 QUERIES = {"1": "w1 w2", "2": "w3 w17 w17 w40", "3": "gone w5"}
 

@@ -10,7 +10,8 @@ from typer.testing import CliRunner
 
 import qlucene
 from qlucene.cli import app
-from qlucene.report import curves, figures, rankings
+from qlucene.experiments import curves
+from qlucene.report import figures, rankings
 
 
 @pytest.fixture(scope="module")

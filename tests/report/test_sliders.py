@@ -3,7 +3,7 @@ import math
 import pytest
 
 import qlucene
-from qlucene.formats.datasets import SAMPLE
+from qlucene.formats.datasets.loading import SAMPLE
 from qlucene.report import sliders
 
 

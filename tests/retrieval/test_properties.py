@@ -9,9 +9,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from qlucene import Terms, parse_model, reference
-from qlucene.models import LanguageModel
-from qlucene.retrieval.evidence import gather
+from qlucene import Terms, parse_model
+from qlucene.index.evidence import gather
+from qlucene.models import LanguageModel, reference
 
 LANGUAGE_MODELS = [
     *(
@@ -233,7 +233,7 @@ def test_the_narrow_postings_of_a_huge_index_give_the_same_run(make_index, monke
     documents, topics = random_documents(4, 300, 400, 150), {"frequent": "w0 w1 w3", "rare": "w2 w90 w300"}
     documents["burst"] = "w300 " * 15 + "w90 " * 40
     wide = make_index(documents).search(topics, spec, 20)
-    for module in ("build", "snapshot"):
+    for module in ("snapshot_writer", "snapshot"):
         monkeypatch.setattr(f"qlucene.engine.{module}.tf_bits", lambda documents: 4)
     narrow = make_index(documents)
     assert narrow.snapshot(0).postings.bits == 4 and narrow.search(topics, spec, 20).equals(wide)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from qlucene.experiments.evaluation import Evaluator
+from qlucene.evaluation.evaluator import Evaluator
 
 pytestmark = pytest.mark.slow
 

@@ -1,0 +1,1 @@
+"""Explanations and cross-checks of scores, by the reference scorer."""

@@ -1,0 +1,136 @@
+"""The reference scorer over a whole collection, at the cost of the queries' postings.
+
+A term's contribution to a document that lacks it depends only on the document's sizes. So the reference is
+asked once for each posting and once for each term and size, and the queries of a batch share its answers.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import csr_array
+
+from qlucene.index import priors
+from qlucene.index.hits import best_few
+from qlucene.index.index import Index
+from qlucene.index.plan import Plan, term_statistics
+from qlucene.models import MODELS, AbsoluteDiscount, Model, Statistics, reference
+from qlucene.models.base import Array
+from qlucene.models.reference import Departure, Evidence
+
+BATCH_CELLS = 3_000_000
+"""The most answers that a batch of several queries keeps, for each set of departures."""
+
+
+class Scored(NamedTuple):
+    """One query's float64 score for every document, and the documents that a search may return."""
+
+    scores: Array
+    candidates: Array
+
+    def top(self, index: Index, depth: int) -> Array:
+        """The best candidates, in a search's order."""
+        return self.candidates[
+            best_few(self.scores[self.candidates], self.candidates, index.collection.docnos, depth)
+        ]
+
+
+def numbers_of(index: Index, docnos: Array) -> Array:
+    """`Index.locate` for a whole run, in which most ids recur."""
+    codes, distinct = pd.factorize(docnos)
+    return index.locate(distinct)[codes]
+
+
+def _postings(index: Index, terms: Array) -> csr_array:
+    """tf, terms by documents."""
+    collection = index.collection
+    shards = [(snapshot, snapshot.terms.find(terms)) for snapshot in collection.snapshots]
+    documents, counts, df = [np.empty(0, np.int64)], [np.empty(0)], np.zeros(len(terms) + 1, np.int64)
+    for row in range(len(terms)):
+        for (snapshot, numbers), first in zip(shards, collection.starts, strict=False):
+            if (number := numbers[row]) >= 0:
+                holding, tf = snapshot.unpacked(number, number + 1)
+                documents.append(first + holding)
+                counts.append(tf)
+                df[row + 1] += len(holding)
+    parts = np.concatenate(counts), np.concatenate(documents).astype(np.int32), df.cumsum().astype(np.int32)
+    return csr_array(parts, shape=(len(terms), collection.starts[-1]))
+
+
+class _Scorer:
+    def __init__(self, index: Index, plan: Plan, departures: Sequence[Departure | None]) -> None:
+        self.index, self.plan, self.departures = index, plan, departures
+        model, collection = plan.models[0], index.collection
+        sizes = collection.sizes(np.arange(collection.starts[-1]))
+        self.statistics = term_statistics(index, model, plan.queries.vocabulary)
+        file = priors.prior_file(model)
+        prior = (
+            priors.file_prior(collection, file)
+            if file
+            else priors.length_prior(model, sizes[0], self.statistics)
+        )
+        self.prior = np.where(sizes[0] > 0, prior, -np.inf)
+        # Documents are numbered by size, so those that the model cannot tell apart are neighbours.
+        by_length = type(model) in MODELS.values() and not isinstance(model, AbsoluteDiscount)
+        new = np.diff(sizes[: 2 if by_length else 3], prepend=-1).any(axis=0)
+        self.sizes, self.size_of = sizes[:, new], new.cumsum() - 1
+
+    def _terms(self, first: int, stop: int) -> Array:
+        queries = self.plan.queries
+        return np.unique(queries.terms[queries.starts[first] : queries.starts[stop]])
+
+    def batches(self, first: int, stop: int) -> Iterator[tuple[int, int]]:
+        terms = self._terms(first, stop)
+        cells = self.statistics.df[terms].sum() + len(terms) * self.sizes.shape[1]
+        if stop - first <= 1 or (cells <= BATCH_CELLS and len(self.plan.models) == 1):
+            yield first, stop
+        else:
+            yield from self.batches(first, (first + stop) // 2)
+            yield from self.batches((first + stop) // 2, stop)
+
+    def _answers(self, model: Model, statistics: Statistics, tf: csr_array) -> list[tuple[Array, csr_array]]:
+        """For each set of departures: what a term gives a size that lacks it, and a posting beyond that."""
+
+        def evidence(of: Statistics, counts: Array, sizes: Array) -> Evidence:
+            length, stored_length, distinct = sizes
+            return Evidence(np.empty(0), np.ones(1), of, counts, length, stored_length, distinct, np.zeros(1))
+
+        terms, sizes = np.repeat(np.arange(tf.shape[0]), np.diff(tf.indptr)), self.size_of[tf.indices]
+        lacking = evidence(statistics, np.zeros((self.sizes.shape[1], tf.shape[0])), self.sizes)
+        # A posting is a row with a term of its own, so the statistics stand in a column too.
+        holding = evidence(statistics.of(terms[:, None]), tf.data[:, None], self.sizes[:, sizes])
+        answers = []
+        for departures in self.departures:
+            absent = reference.contributions(model, lacking, departures).T.copy()
+            absent[np.isneginf(absent)] = 0  # `scored` rules out a document that lacks such a term
+            gains = reference.contributions(model, holding, departures)[:, 0] - absent[terms, sizes]
+            answers.append((absent, csr_array((gains, tf.indices, tf.indptr), shape=tf.shape)))
+        return answers
+
+    def scored(self, first: int, stop: int) -> Iterator[list[Scored]]:
+        queries, model, used = self.plan.queries, self.plan.model_for(first), self._terms(first, stop)
+        tf = _postings(self.index, queries.vocabulary[used])
+        answers = self._answers(model, self.statistics.of(used), tf)
+        for span in map(queries.span, range(first, stop)):
+            terms, weights = np.searchsorted(used, queries.terms[span]), queries.weights[span]
+            matched = np.bincount(tf[terms].indices, minlength=tf.shape[1])
+            prior = self.prior
+            if getattr(model, "needs_every_term", False):
+                matched[matched < len(terms)] = 0
+                prior = np.where(matched > 0, prior, -np.inf)
+            ranks_all = getattr(model, "candidates", None) == "all" and len(terms) > 0
+            candidates = np.flatnonzero(np.isfinite(prior) & (ranks_all | (matched > 0)))
+            yield [
+                Scored((weights @ absent[terms])[self.size_of] + weights @ gains[terms] + prior, candidates)
+                for absent, gains in answers
+            ]
+
+
+def score_collection(
+    index: Index, plan: Plan, departures: Sequence[Departure | None] = (None,)
+) -> Iterator[list[Scored]]:
+    """For each of the plan's queries, its scores under each set of departures; None is the model's own."""
+    scorer = _Scorer(index, plan, departures)
+    for first, stop in scorer.batches(0, len(plan.queries)):
+        yield from scorer.scored(first, stop)

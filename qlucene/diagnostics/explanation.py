@@ -1,0 +1,188 @@
+"""`explain`: a document's score term by term, with the exact model and Lucene's side by side."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from qlucene.diagnostics.departures import counterpart
+from qlucene.errors import QluceneError
+from qlucene.index.evidence import gather
+from qlucene.index.index import SINGLE, Index
+from qlucene.index.plan import Plan
+from qlucene.models import LanguageModel, LuceneModel, Model, parse_model, reference
+from qlucene.models.base import GRID, Array
+from qlucene.models.reference import Departure, Evidence
+from qlucene.query import Terms, Topic
+
+PRIOR, ENTROPY, EMPTY = "(prior)", "(query entropy)", "(no tokens)"
+"""Rows that are no terms."""
+STOP_WORD, UNKNOWN = "stop word", "not in the collection"
+CLAMPED, SKIPPED, ZERO, FLOORED = "clamped", "skipped", "zero", "floored"
+"""The values of `note`."""
+
+
+@dataclass(frozen=True)
+class Side:
+    """One model's account of the documents."""
+
+    model: str
+    """With its estimated parameters as numbers."""
+    lucene: bool
+    rows: pd.DataFrame
+    """A row for each document and term, whose `contribution`s add up to the document's score.
+
+    docno, term, weight, tf, cf, df, length, stored_length, contribution, note; for a language model also
+    p, probability, document_share and background_share (which add up to 1); for a clamp, `unclamped`.
+    """
+    scores: dict[str, float]
+    differences: pd.Series | None
+    """For two documents: each row's contribution to the first less that to the second, the largest first."""
+    log_ratio: float | None
+    """For two documents and an exact language model: ln P(q|first) - ln P(q|second), without the prior."""
+
+    @property
+    def ratio(self) -> float | None:
+        """The likelihood ratio; NaN if both likelihoods are zero."""
+        with np.errstate(over="ignore"):
+            return None if self.log_ratio is None else float(np.exp(self.log_ratio))
+
+    @property
+    def winner(self) -> str | None:
+        """The better of two documents; None for a tie."""
+        lead = max(self.scores.values()) - min(self.scores.values())
+        return max(self.scores, key=self.scores.__getitem__) if lead > GRID else None
+
+    @property
+    def deciding(self) -> list[str]:
+        """The fewest rows that together outweigh all those in the loser's favour."""
+        if self.differences is None or self.winner is None:
+            return []
+        sign = 1 if self.winner == next(iter(self.scores)) else -1
+        favour = (sign * self.differences).dropna().sort_values(ascending=False, kind="stable")
+        if np.isinf(favour.iloc[0]):
+            return list(favour.index[np.isposinf(favour)])
+        enough = favour.cumsum() + favour.clip(upper=0).sum() > GRID
+        return list(favour.index[: enough.argmax() + 1])
+
+
+@dataclass(frozen=True)
+class Explanation:
+    model: str
+    """As it was asked for."""
+    docnos: tuple[str, ...]
+    sides: tuple[Side, ...]
+    """The model asked for, then its exact or Lucene counterpart if it has one, on the same weighted query."""
+    dropped: dict[str, str]
+    """The words and terms of the query that do not count, each with the reason."""
+
+    @property
+    def scores(self) -> dict[str, float]:
+        """What a search by `model` gives each document."""
+        return self.sides[0].scores
+
+    @property
+    def rows(self) -> pd.DataFrame:
+        """The rows of every side, under a `model` column."""
+        each = {side.model: side.rows for side in self.sides}
+        return pd.concat(each, names=["model"]).reset_index("model").reset_index(drop=True)
+
+
+def _probabilities(model: LanguageModel, evidence: Evidence, on: Departure) -> dict[str, Array]:
+    length = evidence.stored_length if Departure.BYTE_LENGTH in on else evidence.length
+    sizes = np.maximum(length, 1)[:, None], np.maximum(evidence.distinct, 1)[:, None]
+    p = reference.collection_probability(evidence.statistics, on)
+    probability = reference.probability(model, evidence.tf, *sizes, p)
+    own, background = model.shares(evidence.tf, *sizes, p)
+    shares = {"document_share": own / probability, "background_share": background / probability}
+    return {"p": p, "probability": probability} | shares
+
+
+def _term_rows(model: Model, evidence: Evidence, docnos: Sequence[str], each: Array) -> pd.DataFrame:
+    on, exact = reference.departures_of(model), model.exact() if isinstance(model, LuceneModel) else model
+    statistics, tf = evidence.statistics, evidence.tf.astype(int)
+    columns: dict[str, Any] = {"docno": np.array(docnos, object)[:, None], "term": evidence.terms}
+    columns |= {"weight": evidence.weights, "tf": tf, "cf": statistics.cf, "df": statistics.df}
+    columns |= {"length": evidence.length[:, None], "stored_length": evidence.stored_length[:, None]}
+    if isinstance(exact, LanguageModel):
+        columns |= _probabilities(exact, evidence, on)
+    columns["contribution"] = each
+    notes = {ZERO: np.isneginf(each), FLOORED: statistics.cf == 0}
+    if Departure.CLAMP in on:
+        unclamped = reference.contributions(model, evidence, on ^ Departure.CLAMP)
+        notes |= {CLAMPED: unclamped < 0, SKIPPED: tf == 0}
+        columns["unclamped"] = np.where(unclamped < 0, unclamped, np.nan)
+    columns["note"] = np.select(list(notes.values()), list(notes), "")
+    rows = pd.DataFrame({name: np.broadcast_to(values, tf.shape).ravel() for name, values in columns.items()})
+    return rows.astype(dict.fromkeys(("tf", "cf", "df", "length", "stored_length"), "Int64"))
+
+
+@np.errstate(invalid="ignore")  # a likelihood of zero has no shares, and two of them no ratio
+def side_of(index: Index, plan: Plan, docnos: Sequence[str]) -> Side:
+    """The plan's one query against any number of documents."""
+    model = plan.models[0]
+    (evidence,) = gather(index, plan, [docnos])
+    each, empty = reference.contributions(model, evidence), np.where(evidence.length > 0, 0, -np.inf)
+    offset, scale = model.score_form(evidence.weights)
+    others = {PRIOR: scale * evidence.prior, ENTROPY: np.full(len(docnos), offset), EMPTY: empty}
+    parts = [_term_rows(model, evidence, docnos, scale * each)] + [
+        pd.DataFrame({"docno": docnos, "term": name, "contribution": values, "note": ""})
+        for name, values in others.items()
+        if values.any()
+    ]
+    rows = pd.concat(parts).sort_values("docno", key=lambda ids: ids.map(docnos.index), kind="stable")
+    scores = model.presented(reference.score(model, evidence), evidence.weights)
+    differences = log_ratio = None
+    if len(docnos) == 2:
+        first, second = rows["contribution"].to_numpy().reshape(2, -1)
+        differences = pd.Series(first - second, rows["term"][: len(first)])
+        differences = differences.sort_values(key=np.abs, ascending=False, kind="stable")
+        if isinstance(model, LanguageModel):
+            log_ratio = float(np.subtract(*(each.sum(axis=1) + empty)))
+    scored = dict(zip(docnos, scores.tolist(), strict=True))
+    lucene = isinstance(model, LuceneModel)
+    return Side(str(model), lucene, rows.reset_index(drop=True), scored, differences, log_ratio)
+
+
+def _stop_words(index: Index, query: Topic) -> list[str]:
+    """The words that the analyzer turns into nothing."""
+    words = [] if isinstance(query, Terms) else query.split() if isinstance(query, str) else list(query)
+    words = [word for word in dict.fromkeys(words) if any(map(str.isalnum, word))]
+    return [word for word, tokens in zip(words, index.tokens(words), strict=True) if not tokens]
+
+
+def explain(
+    index: Index,
+    query: Topic,
+    docnos: str | Sequence[str],
+    model: str | Model = "dirichlet",
+    *,
+    qid: str = SINGLE,
+    remove_query: bool = False,
+    qrels: pd.DataFrame | None = None,
+) -> Explanation:
+    """Account for the score of one document, or of two and the difference between them.
+
+    Feedback and estimates are as in a search; `remove_query` and `qrels` go by the topic's id, `qid`.
+    """
+    docnos = (docnos,) if isinstance(docnos, str) else tuple(map(str, docnos))
+    if not 1 <= len(set(docnos)) == len(docnos) <= 2:
+        raise QluceneError(
+            f"explain takes one document, or two different ones, not {', '.join(docnos) or 'none'}"
+        )
+    asked = parse_model(model)
+    plan = index.plan({qid: query}, asked.last_stage(), remove_query=remove_query, qrels=qrels)
+    dropped = dict.fromkeys(_stop_words(index, query), STOP_WORD) | dict.fromkeys(plan.dropped, UNKNOWN)
+    if not len(plan.queries.terms):
+        why = (
+            ", ".join(f"{word!r}: {reason}" for word, reason in list(dropped.items())[:10])
+            or "it has no words"
+        )
+        raise QluceneError(f"no term of the query counts ({why}), so there is no score to explain")
+    plans = [plan]
+    if other := counterpart(plan.models[0]):
+        plans.append(index.plan(plan.queries, replace(other, rm3=None)))
+    sides = tuple(side_of(index, each, docnos) for each in plans if len(each.queries.terms))
+    return Explanation(str(asked), docnos, sides, dropped)

@@ -1,0 +1,179 @@
+"""Tries a model on the other side's run: quickly on a sample of its hits, or on all of them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import count, repeat
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from qlucene.console import progress
+from qlucene.diagnostics.agreement import excess
+from qlucene.diagnostics.exhaustive import Scored, numbers_of, score_collection
+from qlucene.diagnostics.validation.listings import Listing, Run
+from qlucene.diagnostics.validation.matching import MISSING, SCORES, Expected, Fault, Match, match, misfit
+from qlucene.errors import QluceneError
+from qlucene.index.evidence import gather
+from qlucene.index.index import Index
+from qlucene.index.plan import Plan
+from qlucene.models import LuceneModel, Model, reference
+from qlucene.models.base import Array
+from qlucene.models.parameters import AUTO
+from qlucene.models.queries import Queries
+from qlucene.models.reference import Departure, Evidence
+
+SAMPLE_HITS, SAMPLE_DEPTH, SAMPLE_TOPICS = 1200, 100, 50
+COARSEST_UNIT = 0.0101
+"""Scores with fewer than two decimals prove nothing equal."""
+LEAST_SCORE_CHECKS, LEAST_ORDER_CHECKS = 5, 100
+
+
+class Variant(NamedTuple):
+    """Something that the other side may have computed."""
+
+    model: Model
+    name: str = ""
+    departures: Departure | None = None
+    counts_terms_once: bool = False
+
+
+@dataclass(frozen=True)
+class Outcome:
+    plan: Plan
+    matches: dict[str, Match]
+    scored: bool
+    unit: float
+    strays: int
+    """Hits that are no candidates of the model's."""
+
+    @cached_property
+    def faults(self) -> dict[str, Fault]:
+        return {qid: each.fault for qid, each in self.matches.items() if each.fault}
+
+    @property
+    def equal(self) -> bool:
+        precise = self.scored and self.unit <= COARSEST_UNIT
+        return precise and all(each.equal for each in self.matches.values())
+
+    @property
+    def decisive(self) -> bool:
+        """Whether a wrong implementation would have been found out."""
+        checks = sum(each.checks for each in self.matches.values())
+        return self.equal or checks >= (LEAST_SCORE_CHECKS if self.scored else LEAST_ORDER_CHECKS)
+
+
+@dataclass(frozen=True)
+class Trial:
+    """`run` has a listing for each of the queries. `options` are those of `Index.plan`."""
+
+    index: Index
+    queries: Queries
+    texts: dict[str, str]
+    """Of those queries that came as text."""
+    run: Run
+    partial: bool
+    options: dict[str, Any]
+    _gathered: dict[object, list[Evidence]] = field(default_factory=dict)
+
+    def plan(self, variant: Variant, queries: Queries) -> Plan:
+        if variant.counts_terms_once:
+            queries = replace(queries, weights=np.ones(len(queries.weights)))
+        return self.index.plan(queries, variant.model, **self.options)
+
+    @cached_property
+    def depth(self) -> int:
+        return max(len(listing.docnos) for listing in self.run.listings.values())
+
+    @cached_property
+    def _documents(self) -> list[Array]:
+        docnos = [self.run.listings[qid].docnos for qid in self.queries]
+        return np.split(numbers_of(self.index, np.concatenate(docnos)), np.cumsum(list(map(len, docnos))))
+
+    @cached_property
+    def sample(self) -> Queries:
+        """Topics from all over the run."""
+        ids = [qid for qid, listing in self.run.listings.items() if len(listing.docnos)]
+        wanted = min(SAMPLE_HITS // min(self.depth, SAMPLE_DEPTH), SAMPLE_TOPICS)
+        return Queries.from_terms({qid: self.queries[qid] for qid in ids[:: max(len(ids) // wanted, 1)]})
+
+    def evidence(self, variant: Variant, depth: int) -> Iterator[tuple[Listing, Model, Evidence]]:
+        """On the first hits of the sample. Without feedback or estimates, it is the same for any numbers."""
+        model, values = variant.model, variant.model.parameters()
+        listings = [self.run.listings[qid].head(depth) for qid in self.sample]
+        key = (
+            isinstance(model, LuceneModel),
+            values.get("oov"),
+            values.get("prior"),
+            variant.counts_terms_once,
+            depth,
+        )
+        if model.rm3 or AUTO in values.values() or key not in self._gathered:
+            plan = self.plan(variant, self.sample)
+            found = list(gather(self.index, plan, [each.docnos for each in listings]))
+            if not model.rm3:
+                self._gathered[key] = found
+            return zip(listings, map(plan.model_for, count()), found, strict=False)
+        return zip(listings, repeat(model), self._gathered[key], strict=False)
+
+    def _sampled(self, variant: Variant) -> Iterator[tuple[Listing, Expected]]:
+        for listing, model, evidence in self.evidence(variant, SAMPLE_DEPTH):
+            on = reference.departures_of(model) if variant.departures is None else variant.departures
+            scores = reference.score(model, evidence, on & ~Departure.FLOAT32)
+            yield listing, Expected.of(model, scores, evidence.weights)
+
+    def misfit(self, variant: Variant) -> Array:
+        return np.concatenate(
+            [misfit(listing, ours.scores, self.run.scored) for listing, ours in self._sampled(variant)]
+        )
+
+    def _missing(self, qid: str, hits: Array, scored: Scored, slack: float) -> Fault | None:
+        """The best candidate that the run lacks, if it beats a hit or the run has room for it."""
+        left = np.zeros(len(scored.scores), bool)
+        left[scored.candidates] = True
+        left[hits] = False
+        removing = self.options["remove_query"]
+        if removing and (itself := self.index.collection.locate([qid])[0]) >= 0:
+            left[itself] = False
+        if not left.any():
+            return None
+        shown = [np.where(left, scored.scores, -np.inf).argmax()]
+        if len(hits) and excess(scored.scores[shown[0]], scored.scores[hits].min()) > slack:
+            shown.append(hits[scored.scores[hits].argmin()])
+        elif len(hits) >= self.depth - removing:
+            return None
+        return Fault(MISSING, tuple(self.index.collection.docnos(np.array(shown))))
+
+    def outcome(self, variant: Variant) -> Outcome:
+        """Every hit against the variant's scores for the whole collection."""
+        plan, matches, strays = self.plan(variant, self.queries), {}, 0
+        with progress(f"Checking the run against {variant.model.name}", len(self.queries)) as advance:
+            for position, (scored,) in enumerate(score_collection(self.index, plan, [variant.departures])):
+                qid, model = self.queries.ids[position], plan.model_for(position)
+                listing, weights = self.run.listings[qid], plan.queries.weights[plan.queries.span(position)]
+                hits = self._documents[position]
+                found = match(listing, Expected.of(model, scored.scores[hits], weights), self.run.scored)
+                if not (found.fault or self.partial):
+                    shown = scored._replace(scores=model.presented(scored.scores, weights))
+                    found = found._replace(fault=self._missing(qid, hits, shown, found.slack))
+                matches[qid] = found
+                strays += int((~np.isin(hits, scored.candidates)).sum())
+                advance(1)
+        return Outcome(plan, matches, self.run.scored, self.run.unit, strays)
+
+    def _refutes(self, fault: Fault | None) -> bool:
+        return fault is not None and (fault.kind == SCORES or not self.run.scored)
+
+    def accounts_for(self, outcome: Outcome) -> bool:
+        """Whether the scores, or without scores the order, decisively fit."""
+        return outcome.decisive and not any(map(self._refutes, outcome.faults.values()))
+
+    def fitting(self, variant: Variant) -> Outcome | None:
+        """The outcome of a variant that accounts for the run. The sample turns most down."""
+        try:
+            if any(self._refutes(match(*each, self.run.scored).fault) for each in self._sampled(variant)):
+                return None
+        except QluceneError:  # the index cannot serve it, as for Anserini's RM3 without stored text
+            return None
+        outcome = self.outcome(variant)
+        return outcome if self.accounts_for(outcome) else None

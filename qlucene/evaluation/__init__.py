@@ -1,0 +1,1 @@
+"""Measures of runs against judgments, and tests of their differences."""

@@ -1,0 +1,173 @@
+"""Per-topic effectiveness of a run, computed by ir_measures (trec_eval's own code).
+
+A measure sees only where the judged documents stand in a ranking. So ir_measures gets plain stand-ins for all
+ids, scores that spell out the ranks, and no more of each ranking than its measures can read.
+"""
+
+from collections import defaultdict
+from subprocess import CalledProcessError
+from typing import Any, NamedTuple
+
+import ir_measures
+import numpy as np
+import pandas as pd
+from ir_measures import Measure
+
+from qlucene import limits
+from qlucene.console import examples
+from qlucene.errors import QluceneError
+from qlucene.evaluation.measures import Measures, parse_measures
+
+_BLIND_TO_THE_TAIL = frozenset(
+    ("AP", "Bpref", "IPrec", "NumQ", "NumRel", "P", "R", "RR", "Rprec", "SetR", "Success", "infAP", "nDCG")
+)
+"""Measures that no hit below the last relevant one can change."""
+
+
+class _Hits(NamedTuple):
+    """A run as the measures see it: its length for each judged topic, and its judged hits in rank order."""
+
+    lengths: np.ndarray
+    topics: np.ndarray
+    positions: np.ndarray
+    judgments: np.ndarray
+
+
+def with_text_ids(frame: pd.DataFrame, what: str, needed: str) -> pd.DataFrame:
+    """A user's run or qrels, checked for its columns, with ids that are numbers turned into text."""
+    columns = ("qid", "docno", needed)
+    if missing := [column for column in columns if column not in frame]:
+        raise QluceneError(f"no column {examples(missing)} in the {what}, which needs {', '.join(columns)}")
+    numbers = [column for column in columns[:2] if len(frame) and not isinstance(frame[column].iloc[0], str)]
+    return frame.astype(dict.fromkeys(numbers, str)) if numbers else frame
+
+
+def _rankings(run: pd.DataFrame) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """A run's topics, the row at which each starts, and its documents, in the order of `rank`."""
+    run = with_text_ids(run, "run", "rank")
+    qids, docnos, ranks = (
+        np.asarray(run["qid"], object),
+        np.asarray(run["docno"], object),
+        run["rank"].to_numpy(),
+    )
+    starts = np.flatnonzero(np.r_[len(qids) > 0, qids[1:] != qids[:-1]])
+    falls = np.flatnonzero(ranks[1:] < ranks[:-1]) + 1
+    if len(set(qids[starts])) == len(starts) and np.isin(falls, starts).all():
+        return qids[starts], starts, docnos
+    codes, topics = pd.factorize(qids)
+    order = np.lexsort((ranks, codes))
+    return topics, np.searchsorted(codes[order], np.arange(len(topics))), docnos[order]
+
+
+def _family(measure: Measure) -> tuple[bool, bool, str]:
+    """Measures of one family share a pass over the run.
+
+    ir_measures would lend one measure's `gains` or `judged_only` to others beside it, so those stay apart.
+    """
+    gains = measure.params.get("gains")
+    trimmed = measure.NAME in _BLIND_TO_THE_TAIL and not gains
+    return trimmed, bool(measure.params.get("judged_only")), str(gains)
+
+
+class Evaluator:
+    """Scores any number of runs against one set of judgments."""
+
+    def __init__(self, qrels: pd.DataFrame, measures: Measures = ()) -> None:
+        qrels = with_text_ids(qrels, "qrels", "label")
+        if qrels.empty:
+            raise QluceneError("the qrels hold no judgments")
+        if (grade := qrels["label"].max()) > limits.GRADE:  # trec_eval makes room for every grade up to it
+            raise QluceneError(
+                f"the qrels have a grade of {grade:,}, over the limit of {limits.GRADE:,}; check the columns"
+            )
+        self.qrels, self.measures = qrels, parse_measures(measures)
+        topic_codes, topics = pd.factorize(qrels["qid"])
+        document_codes, documents = pd.factorize(qrels["docno"])
+        self.topics = pd.Index(topics, dtype=object, name="qid")
+        self._documents = pd.Index(documents, dtype=object)
+        self._pairs = pd.Index(topic_codes * len(documents) + document_codes)
+        if not self._pairs.is_unique:
+            qid, docno = qrels[["qid", "docno"]].iloc[self._pairs.duplicated().argmax()]
+            raise QluceneError(
+                f"the qrels judge document {docno!r} twice for topic {qid!r}; keep one judgment"
+            )
+        self._labels = qrels["label"].to_numpy(dtype=np.int64)
+        self._names = np.array([f"j{row}" for row in range(len(qrels))], dtype=object)
+        # trec_eval crashes on a topic whose grades are all negative; a 0 for no document prevents that.
+        judged: dict[str, dict[str, int]] = {str(topic): {"none": 0} for topic in range(len(topics))}
+        for topic, name, label in zip(topic_codes.tolist(), self._names, self._labels.tolist(), strict=True):
+            judged[str(topic)][name] = label
+            if label >= 0:
+                judged[str(topic)].pop("none", None)
+        families = defaultdict(list)
+        for measure in self.measures.values():
+            families[_family(measure)].append(measure)
+        self._families = [(family, ir_measures.evaluator(family, judged)) for family in families.values()]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """trec_eval's state cannot travel to a worker, which builds its own."""
+        return Evaluator, (self.qrels, tuple(self.measures))
+
+    def __call__(self, run: pd.DataFrame) -> pd.DataFrame:
+        """A row for each judged topic and a column for each measure. A topic with no hits scores 0."""
+        hits = self._judged_hits(run)
+        scores = np.zeros((len(self.topics), len(self.measures)))
+        columns = {measure: column for column, measure in enumerate(self.measures.values())}
+        for family, evaluator in self._families:
+            stand_in = self._stand_in(hits, self._depths(hits, family))
+            try:
+                for topic, measure, value in evaluator.iter_calc(stand_in):
+                    scores[int(topic), columns[measure]] = value
+            except (CalledProcessError, OSError, ZeroDivisionError) as error:  # from its other back ends
+                raise QluceneError(
+                    f"ir_measures failed on {examples(family)} ({type(error).__name__}); ERR and exp-log2 "
+                    "nDCG need Perl and grades up to 4, and Accuracy needs a hit that is not relevant"
+                ) from error
+        # trec_eval divides 0 by 0 where `judged_only` leaves a topic no hits.
+        return pd.DataFrame(np.nan_to_num(scores), index=self.topics, columns=list(self.measures))
+
+    def _judged_hits(self, run: pd.DataFrame) -> _Hits:
+        qids, starts, docnos = _rankings(run)
+        codes = self.topics.get_indexer(pd.Index(qids, dtype=object))
+        sizes = np.diff(np.r_[starts, len(docnos)])
+        lengths = np.zeros(len(self.topics), dtype=np.int64)
+        lengths[codes[codes >= 0]] = sizes[codes >= 0]
+        documents = self._documents.get_indexer(pd.Index(docnos, dtype=object, copy=False))
+        rows = np.flatnonzero(documents >= 0)
+        rankings = np.searchsorted(starts, rows, side="right") - 1
+        # A topic without judgments has the code -1, which makes its pairs negative: they match nothing.
+        judgments = self._pairs.get_indexer(codes[rankings] * len(self._documents) + documents[rows])
+        rows, rankings, judgments = (array[judgments >= 0] for array in (rows, rankings, judgments))
+        if (counts := np.bincount(judgments, minlength=1)).max() > 1:
+            qid, docno = self.qrels[["qid", "docno"]].iloc[counts.argmax()]
+            raise QluceneError(
+                f"the run ranks document {docno!r} twice for topic {qid!r}; keep one of its rows"
+            )
+        return _Hits(lengths, codes[rankings], rows - starts[rankings], judgments)
+
+    def _depths(self, hits: _Hits, family: list[Measure]) -> np.ndarray:
+        """How many hits of each topic these measures can read."""
+        trimmed, judged_only, _ = _family(family[0])
+        if not trimmed:
+            return hits.lengths
+        cutoff = np.inf if judged_only else max(measure.params.get("cutoff", np.inf) for measure in family)
+        counted = (self._labels[hits.judgments] > 0) & (hits.positions < cutoff)
+        depths = np.ones(len(self.topics), np.int64)  # NumQ and NumRel count only topics that have a hit
+        np.maximum.at(depths, hits.topics[counted], hits.positions[counted] + 1)
+        return depths
+
+    def _stand_in(self, hits: _Hits, depths: np.ndarray) -> dict[str, dict[str, float]]:
+        """A run of these depths that has the judged hits in their places, and placeholders between them."""
+        deepest = int(depths.max())
+        placeholders = [f"{position:04}" for position in range(deepest)]
+        scores = np.arange(deepest, 0, -1, dtype=float).tolist()
+        rankings = [placeholders[:depth] for depth in depths.tolist()]
+        kept = hits.positions < depths[hits.topics]
+        places = hits.topics[kept].tolist(), hits.positions[kept].tolist(), self._names[hits.judgments[kept]]
+        for topic, position, name in zip(*places, strict=True):
+            rankings[topic][position] = name
+        return {
+            str(topic): dict(zip(names, scores, strict=False))
+            for topic, names in enumerate(rankings)
+            if names
+        }

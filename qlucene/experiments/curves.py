@@ -1,0 +1,120 @@
+"""What the report measures beyond the comparison: precision by recall, sensitivity, Lucene's departures."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from qlucene.diagnostics.crosschecking import crosscheck
+from qlucene.diagnostics.departures import Departures, counterpart
+from qlucene.errors import QluceneError
+from qlucene.evaluation.evaluator import Evaluator
+from qlucene.evaluation.measures import aggregate, parse_measures
+from qlucene.evaluation.significance import Testing
+from qlucene.experiments.collection import Collection
+from qlucene.experiments.comparison import Result
+from qlucene.experiments.tuning import sweep
+from qlucene.models import LuceneBM25, LuceneModel, Model, parse_model
+
+_FRACTIONS = (0.1, 0.3, 0.5, 0.7, 0.9, 0.95)
+VALUES = {
+    "mu": (10, 30, 100, 300, 1000, 3000, 10_000),
+    "lambda": _FRACTIONS,
+    "delta": _FRACTIONS,
+}
+"""The smoothing parameters, and the points of their curves."""
+RECALLS = [step / 10 for step in range(11)]
+FEWEST_TOPICS, MOST_TOPICS, MOST_TERMS = 50, 250, 4000
+"""A sweep is dozens of searches, so it takes a sample of many topics, and a smaller one of long queries."""
+FEWEST_ON_LADDER, MOST_SCORES = 10, 4_000_000
+"""Each rung of a ladder scores every document for every topic."""
+
+
+def precision_recall(result: Result, measure: str) -> pd.DataFrame:
+    """Interpolated precision by recall (row) and system (column), at the relevance level of `measure`."""
+    level = parse_measures(measure)[measure].params.get("rel", 1)
+    names = [f"IPrec(rel={level})@{recall}" for recall in RECALLS]
+    evaluator = Evaluator(result.collection.workload.qrels, names)
+    return pd.DataFrame(
+        {name: evaluator(run).mean().to_numpy() for name, run in result.runs.items()}, RECALLS
+    )
+
+
+def sampled(collection: Collection, seed: int, ladder: bool = False) -> Collection:
+    """The collection with as many of its judged topics as a sweep or a ladder can afford, drawn at random."""
+    workload = collection.workload
+    topics = np.random.default_rng(seed).permutation(workload.qrels["qid"].unique())[:MOST_TOPICS]
+    if ladder:
+        topics = topics[: max(FEWEST_ON_LADDER, MOST_SCORES // collection.audit.documents)]
+    terms = np.cumsum([len(workload.queries.get(qid, ())) for qid in topics])
+    chosen = set(topics[: max(FEWEST_TOPICS, np.count_nonzero(terms <= MOST_TERMS))])
+    qrels = workload.qrels[workload.qrels["qid"].isin(chosen)]
+    queries = collection.index.prepare({qid: workload.queries.get(qid, "") for qid in qrels["qid"].unique()})
+    return replace(collection, workload=replace(workload, queries=queries, qrels=qrels))
+
+
+def plain_models(models: Iterable[Model]) -> list[Model]:
+    """Every stage of the models by itself and without feedback, then their Lucene or exact counterparts."""
+    plain = [stage.first_stage() for model in models for stage in model.stages()]
+    return list(dict.fromkeys([*plain, *filter(None, map(counterpart, plain))]))
+
+
+def varying(models: Iterable[Model], key: str) -> list[Model]:
+    """Those of the models that have `key`, once each when its value is set aside."""
+    reset = (
+        replace(model.with_values({key: type(model)().parameters()[key]}), spelt=())
+        for model in models
+        if key in model.parameters()
+    )
+    return list(dict.fromkeys(reset))
+
+
+def sensitivity(
+    collection: Collection,
+    models: Sequence[str | Model] = ("lucene-qld", "dirichlet"),
+    key: str = "mu",
+    measure: str = "AP",
+    values: Sequence[float] = (),
+) -> pd.DataFrame:
+    """A measure for each value of a parameter (row) and each model (column), over all judged topics."""
+    values, (measure,), curves = values or VALUES[key], parse_measures(measure), {}
+    for model in map(parse_model, models):
+        points = [model.with_values({key: value}) for value in values]
+        scores = sweep(collection.index, collection.workload, points, measure)
+        curves[str(model)] = [aggregate(scores[point].to_frame(measure))[measure] for point in scores]
+    return pd.DataFrame(curves, pd.Index(values, name=key)).rename_axis(columns=measure)
+
+
+def ladders(
+    collection: Collection, models: Iterable[Model], measure: str, testing: Testing
+) -> Iterator[Departures | str]:
+    """From the first of each of Lucene's likelihood models, or else from its BM25, down to the exact one.
+
+    Where there is no ladder, the reason stands in its place.
+    """
+    workload, firsts = collection.workload, dict[str, Model]()
+    for model in models:
+        if isinstance(model, LuceneModel):
+            firsts.setdefault(model.name, model)
+    for model in [each for each in firsts.values() if not isinstance(each, LuceneBM25)] or firsts.values():
+        try:
+            check = crosscheck(
+                collection.index,
+                workload.queries,
+                model,
+                workload.hits,
+                qrels=workload.qrels,
+                measures=measure,
+                testing=testing,
+                partial=True,
+                remove_query=workload.remove_query,
+                threads=workload.threads,
+            )
+        except QluceneError as error:  # a sample may have no hits, or nothing relevant
+            yield f"No breakdown of {model}: {error}."
+        else:
+            yield (
+                check.departures
+                or f"{model} does not agree with the reference scorer; see qlucene crosscheck."
+            )

@@ -1,0 +1,1 @@
+"""An experiment's folder and manifest: saving it, and repeating it."""

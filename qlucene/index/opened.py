@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import asdict, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -14,8 +13,8 @@ import xxhash
 from qlucene.console import examples
 from qlucene.errors import QluceneError
 from qlucene.index import derived, record
+from qlucene.index.recorded import analysis_of
 from qlucene.index.segmenting import Rewrite, fetch_tokenizer, rewriter
-from qlucene.index.unrecorded import unrecorded_analysis
 from qlucene.jvm.analyzer import Analyzer
 from qlucene.jvm.reader import Reader
 from qlucene.models.base import Array
@@ -53,25 +52,7 @@ class OpenIndex:
     @cached_property
     def analysis(self) -> Analysis:
         """How the index was analysed, and so how its queries are."""
-        given, found = self.given_analysis, {}
-        for shard, made in zip(self.reader.shards, self.records, strict=True):
-            own = made.analysis if made else unrecorded_analysis(Reader([shard.path]), given)
-            found[replace(own, tokenizer=made.tokenizer_checksum) if made else own] = (shard.path, own)
-        (path, analysis), *others = found.values()
-        if others:
-            raise QluceneError(
-                f"{path} and {others[0][0]} have different analyzers, so they cannot be searched as one"
-            )
-        if given and given.pretokenized:  # the queries are index terms already
-            return given
-        default, recorded = asdict(Analysis(given.language) if given else Analysis()), asdict(analysis)
-        for key, value in asdict(given).items() if given else ():
-            if value != recorded[key] and (key == "language" or value != default[key]):
-                raise QluceneError(
-                    f"{path} was indexed with {key}={recorded[key]!r}, not {value!r}; "
-                    "its queries follow the index"
-                )
-        return analysis
+        return analysis_of(self.reader, self.records, self.given_analysis)
 
     @cached_property
     def analyzer(self) -> Analyzer:

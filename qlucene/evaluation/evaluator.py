@@ -17,6 +17,7 @@ from qlucene import limits
 from qlucene.console import examples
 from qlucene.errors import QluceneError
 from qlucene.evaluation.measures import Measures, parse_measures
+from qlucene.run import Table, as_qrels, as_run
 
 _BLIND_TO_THE_TAIL = frozenset(
     ("AP", "Bpref", "IPrec", "NumQ", "NumRel", "P", "R", "RR", "Rprec", "SetR", "Success", "infAP", "nDCG")
@@ -33,32 +34,6 @@ class _Hits(NamedTuple):
     judgments: np.ndarray
 
 
-def with_text_ids(frame: pd.DataFrame, what: str, needed: str) -> pd.DataFrame:
-    """A user's run or qrels, checked for its columns, with ids that are numbers turned into text."""
-    columns = ("qid", "docno", needed)
-    if missing := [column for column in columns if column not in frame]:
-        raise QluceneError(f"no column {examples(missing)} in the {what}, which needs {', '.join(columns)}")
-    numbers = [column for column in columns[:2] if len(frame) and not isinstance(frame[column].iloc[0], str)]
-    return frame.astype(dict.fromkeys(numbers, str)) if numbers else frame
-
-
-def _rankings(run: pd.DataFrame) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """A run's topics, the row at which each starts, and its documents, in the order of `rank`."""
-    run = with_text_ids(run, "run", "rank")
-    qids, docnos, ranks = (
-        np.asarray(run["qid"], object),
-        np.asarray(run["docno"], object),
-        run["rank"].to_numpy(),
-    )
-    starts = np.flatnonzero(np.r_[len(qids) > 0, qids[1:] != qids[:-1]])
-    falls = np.flatnonzero(ranks[1:] < ranks[:-1]) + 1
-    if len(set(qids[starts])) == len(starts) and np.isin(falls, starts).all():
-        return qids[starts], starts, docnos
-    codes, topics = pd.factorize(qids)
-    order = np.lexsort((ranks, codes))
-    return topics, np.searchsorted(codes[order], np.arange(len(topics))), docnos[order]
-
-
 def _family(measure: Measure) -> tuple[bool, bool, str]:
     """Measures of one family share a pass over the run.
 
@@ -72,10 +47,8 @@ def _family(measure: Measure) -> tuple[bool, bool, str]:
 class Evaluator:
     """Scores any number of runs against one set of judgments."""
 
-    def __init__(self, qrels: pd.DataFrame, measures: Measures = ()) -> None:
-        qrels = with_text_ids(qrels, "qrels", "label")
-        if qrels.empty:
-            raise QluceneError("the qrels hold no judgments")
+    def __init__(self, qrels: Table, measures: Measures = ()) -> None:
+        qrels = as_qrels(qrels)
         if (grade := qrels["label"].max()) > limits.GRADE:  # trec_eval makes room for every grade up to it
             raise QluceneError(
                 f"the qrels have a grade of {grade:,}, over the limit of {limits.GRADE:,}; check the columns"
@@ -86,11 +59,6 @@ class Evaluator:
         self.topics = pd.Index(topics, dtype=object, name="qid")
         self._documents = pd.Index(documents, dtype=object)
         self._pairs = pd.Index(topic_codes * len(documents) + document_codes)
-        if not self._pairs.is_unique:
-            qid, docno = qrels[["qid", "docno"]].iloc[self._pairs.duplicated().argmax()]
-            raise QluceneError(
-                f"the qrels judge document {docno!r} twice for topic {qid!r}; keep one judgment"
-            )
         self._labels = qrels["label"].to_numpy(dtype=np.int64)
         self._names = np.array([f"j{row}" for row in range(len(qrels))], dtype=object)
         # trec_eval crashes on a topic whose grades are all negative; a 0 for no document prevents that.
@@ -108,8 +76,12 @@ class Evaluator:
         """trec_eval's state cannot travel to a worker, which builds its own."""
         return Evaluator, (self.qrels, tuple(self.measures))
 
-    def __call__(self, run: pd.DataFrame) -> pd.DataFrame:
+    def __call__(self, run: Table) -> pd.DataFrame:
         """A row for each judged topic and a column for each measure. A topic with no hits scores 0."""
+        return self.of_valid(as_run(run))
+
+    def of_valid(self, run: pd.DataFrame) -> pd.DataFrame:
+        """The same, with no check, for a run that `as_run`, `read_run` or a search has just returned."""
         hits = self._judged_hits(run)
         scores = np.zeros((len(self.topics), len(self.measures)))
         columns = {measure: column for column, measure in enumerate(self.measures.values())}
@@ -127,7 +99,8 @@ class Evaluator:
         return pd.DataFrame(np.nan_to_num(scores), index=self.topics, columns=list(self.measures))
 
     def _judged_hits(self, run: pd.DataFrame) -> _Hits:
-        qids, starts, docnos = _rankings(run)
+        starts = np.flatnonzero(run["rank"].to_numpy() == 0)
+        qids, docnos = np.asarray(run["qid"], object)[starts], np.asarray(run["docno"], object)
         codes = self.topics.get_indexer(pd.Index(qids, dtype=object))
         sizes = np.diff(np.r_[starts, len(docnos)])
         lengths = np.zeros(len(self.topics), dtype=np.int64)
@@ -138,11 +111,6 @@ class Evaluator:
         # A topic without judgments has the code -1, which makes its pairs negative: they match nothing.
         judgments = self._pairs.get_indexer(codes[rankings] * len(self._documents) + documents[rows])
         rows, rankings, judgments = (array[judgments >= 0] for array in (rows, rankings, judgments))
-        if (counts := np.bincount(judgments, minlength=1)).max() > 1:
-            qid, docno = self.qrels[["qid", "docno"]].iloc[counts.argmax()]
-            raise QluceneError(
-                f"the run ranks document {docno!r} twice for topic {qid!r}; keep one of its rows"
-            )
         return _Hits(lengths, codes[rankings], rows - starts[rankings], judgments)
 
     def _depths(self, hits: _Hits, family: list[Measure]) -> np.ndarray:

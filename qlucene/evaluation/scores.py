@@ -5,25 +5,24 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import pandas as pd
 
 from qlucene.console import counted, examples, log
 from qlucene.errors import QluceneError, require_choice
 from qlucene.evaluation.consistency import require_relevant
-from qlucene.evaluation.evaluator import Evaluator, with_text_ids
+from qlucene.evaluation.evaluator import Evaluator
 from qlucene.evaluation.measures import Measures, aggregate
 from qlucene.evaluation.significance import Testing, significance
 from qlucene.formats.align import align_run
-from qlucene.formats.qrels import read_qrels
-from qlucene.formats.runs import read_run
+from qlucene.formats.qrels import load_qrels
+from qlucene.formats.runs import load_run
+from qlucene.run import Table
 from qlucene.settings import Reading
 from qlucene.storage import StrPath
 
 JUDGED_FEEDBACK = "true relevance feedback: uses the judgments that it is scored on"
-
-Run: TypeAlias = pd.DataFrame | StrPath
 
 
 @dataclass(frozen=True)
@@ -103,8 +102,8 @@ def without_own_query(run: pd.DataFrame, name: str) -> pd.DataFrame:
 
 
 def evaluate_runs(
-    runs: Mapping[str, Run] | Sequence[StrPath],
-    qrels: pd.DataFrame | StrPath,
+    runs: Mapping[str, Table | StrPath] | Sequence[StrPath],
+    qrels: Table | StrPath,
     measures: Measures = (),
     baseline: str | None = None,
     testing: Testing = Testing(),
@@ -115,17 +114,17 @@ def evaluate_runs(
     named = run_names(runs)
     if not named:
         raise QluceneError("no run to evaluate")
-    by_path = {os.fspath(run): name for name, run in named.items() if not isinstance(run, pd.DataFrame)}
+    by_path = {os.fspath(run): name for name, run in named.items() if isinstance(run, str | os.PathLike)}
     baseline = next(iter(named)) if baseline is None else by_path.get(baseline, baseline)
     require_choice("baseline", baseline, named)
-    judgments = qrels if isinstance(qrels, pd.DataFrame) else read_qrels(qrels, reading=reading)
+    judgments = load_qrels(qrels, reading)
     evaluator = Evaluator(judgments, measures)
     require_relevant(judgments, "the qrels")
     systems, notes = {}, {}
     for name, source in named.items():
-        run = source if isinstance(source, pd.DataFrame) else read_run(source, reading)
-        aligned = align_run(with_text_ids(run, "run", "rank"), evaluator.qrels, name)
-        systems[name] = evaluator(without_own_query(aligned, name) if remove_query else aligned)
+        run = load_run(source, reading, name)
+        aligned = align_run(run, evaluator.qrels, name)
+        systems[name] = evaluator.of_valid(without_own_query(aligned, name) if remove_query else aligned)
         if uses_judgments(f"{run.attrs.get('tag')} {run.attrs.get('model')}"):
             notes[name] = [JUDGED_FEEDBACK]
         if not systems[name].to_numpy().any() and not run["docno"].isin(judgments["docno"]).any():
@@ -134,7 +133,7 @@ def evaluate_runs(
     return Scores(systems, baseline, testing, notes)
 
 
-def evaluate(run: Run, qrels: pd.DataFrame | StrPath, measures: Measures = ()) -> dict[str, float]:
+def evaluate(run: Table | StrPath, qrels: Table | StrPath, measures: Measures = ()) -> dict[str, float]:
     """Each measure of one run, over all judged topics: one without hits scores 0."""
-    name = "the run" if isinstance(run, pd.DataFrame) else os.fspath(run)
+    name = os.fspath(run) if isinstance(run, str | os.PathLike) else "the run"
     return aggregate(evaluate_runs({name: run}, qrels, measures).systems[name]).to_dict()

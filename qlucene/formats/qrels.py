@@ -1,5 +1,6 @@
 """Relevance judgments from any source, with higher grades always the better ones."""
 
+import os
 import re
 from collections import Counter
 from collections.abc import Iterable
@@ -13,6 +14,7 @@ from qlucene.formats.datasets import catalog, prebuilt
 from qlucene.formats.fields import DOCUMENT_IDS, TOPIC_IDS, Records, Repeats, as_id, as_number, find_keys
 from qlucene.formats.files import File, Place, one_file
 from qlucene.formats.layouts import read_records, recognise
+from qlucene.run import Table, as_qrels
 from qlucene.settings import Reading
 from qlucene.storage import StrPath
 
@@ -35,6 +37,13 @@ _CRANFIELD_GRADES = {1: 4, 2: 3, 3: 2, 4: 1, 5: 0, -1: 0}
 
 _Judgments = Iterable[tuple[int, list]]
 """The line, then the topic, the document and perhaps the grade, as they were read."""
+
+
+def load_qrels(source: Table | StrPath, reading: Reading = Reading()) -> pd.DataFrame:
+    """Valid qrels, from anything that `read_qrels` or `as_qrels` takes."""
+    if isinstance(source, str | os.PathLike):
+        return read_qrels(source, reading=reading)
+    return as_qrels(source, keep_first=reading.keep_first)
 
 
 def read_qrels(source: StrPath, format: str | None = None, reading: Reading = Reading()) -> pd.DataFrame:

@@ -17,6 +17,7 @@ from qlucene.errors import QluceneError, require_choice
 from qlucene.formats.delimited import COMMENT
 from qlucene.formats.fields import DOCUMENT_IDS, TOPIC_IDS, Repeats, as_number, find_keys
 from qlucene.formats.files import File, one_file
+from qlucene.run import Table, as_run
 from qlucene.settings import Reading
 from qlucene.storage import StrPath, whole_file
 
@@ -37,6 +38,13 @@ class _Layout(NamedTuple):
 
 _LAYOUTS = {6: _Layout(6, 0, 2, 4), 5: _Layout(5, 0, 2, 4), 3: _Layout(3, 0, 1, 2, scored=False)}
 _RANK = 3  # of six columns
+
+
+def load_run(source: Table | StrPath, reading: Reading = Reading(), name: str = "the run") -> pd.DataFrame:
+    """A valid run, from a file or from anything that `as_run` takes."""
+    if isinstance(source, str | os.PathLike):
+        return read_run(source, reading)
+    return as_run(source, name, reading.keep_first)
 
 
 def read_run(path: StrPath, reading: Reading = Reading(), stated_ranks: bool = False) -> pd.DataFrame:
@@ -179,22 +187,16 @@ def _decimals(score: str) -> int:
     return max(len(found[1] or "") - int(found[2] or 0), 0) if found else 0
 
 
-def write_run(run: pd.DataFrame, target: StrPath | TextIO, tag: str, format: str = "trec") -> None:
+def write_run(run: Table, target: StrPath | TextIO, tag: str, format: str = "trec") -> None:
     """Write a run, whole or not at all, so that trec_eval ranks it as `rank` does. `.gz` compresses it."""
     require_choice("run format", format, FORMATS)
-    topics, topic_ids = pd.factorize(run["qid"])
-    ranks = run["rank"].to_numpy()
-    if (np.diff(topics) < 0).any() or ((np.diff(ranks) < 0) & (np.diff(topics) == 0)).any():
-        order = np.lexsort((ranks, topics))
-        run, topics = run.iloc[order], topics[order]
-    qids, docnos = list(map(str, topic_ids)), run["docno"].to_numpy(dtype=object)
+    run = as_run(run)
+    bounds = np.r_[np.flatnonzero(run["rank"].to_numpy() == 0), len(run)]
+    qids, docnos = run["qid"].iloc[bounds[:-1]].tolist(), run["docno"].to_numpy()
     if format != "jsonl":
         _check_ids("topic", qids)
         _check_ids("document", docnos.tolist())
-    scores = run["score"].to_numpy(dtype=float)
-    if np.isnan(scores).any():
-        raise QluceneError(f"the run has no score for document {docnos[np.isnan(scores).argmax()]!r}")
-    bounds = np.searchsorted(topics, np.arange(len(qids) + 1))
+    scores = run["score"].to_numpy()
     name = "_".join(tag.split()) or "qlucene"
     texts = _records(run) if format == "jsonl" else _texts(qids, bounds, docnos, scores, name, format)
     if not isinstance(target, str | os.PathLike):

@@ -60,7 +60,7 @@ def test_frames_as_pandas_reads_them():
     qrels = pd.DataFrame({"qid": [7], "docno": ["2"], "label": [1]})
     assert qlucene.evaluate(run, qrels, "RR") == {"RR": 0.5}
     with pytest.raises(QluceneError, match="no column 'qid'"):
-        qlucene.evaluate(run.rename(columns={"qid": "query_id"}), qrels)
+        qlucene.evaluate(run.rename(columns={"qid": "key"}), qrels)
     with pytest.raises(QluceneError, match="grade of 999,999,999"):
         qlucene.evaluate(run, qrels.assign(label=999_999_999))
 

@@ -53,8 +53,8 @@ def test_a_topic_without_hits_scores_zero():
     assert aggregate(evaluator(run_of())).tolist() == [0, 0, 0, 2, 0]
 
 
-def test_rank_decides_whatever_the_scores_and_the_order_of_rows():
-    run = run_of(a="xyz", b="zyx").assign(score=[1, 1, 9, -np.inf, 0, 0])
+def test_rank_parts_ties_whatever_the_order_of_rows():
+    run = run_of(a="xyz", b="zyx").assign(score=[1, 1, 1, 0, -np.inf, -np.inf])
     evaluator = Evaluator(qrels_of(a={"x": 1}, b={"x": 1}), "RR")
     for same in (run, run[::-1], run.iloc[[0, 3, 1, 4, 2, 5]], run.assign(rank=run["rank"] * 10 + 1)):
         assert evaluator(same)["RR"].tolist() == [1, 1 / 3]
@@ -79,9 +79,9 @@ def test_a_topic_with_only_negative_grades_scores_zero():
 
 
 def test_repeats_are_refused():
-    with pytest.raises(QluceneError, match="'x' twice for topic 'a'"):
+    with pytest.raises(QluceneError, match="'a x' is repeated"):
         Evaluator(qrels_of(a={"x": 1}))(run_of(a="xyx"))
-    with pytest.raises(QluceneError, match="'x' twice for topic 'a'"):
+    with pytest.raises(QluceneError, match="'a x' is repeated"):
         Evaluator(pd.concat([qrels_of(a={"x": 1}), qrels_of(a={"x": 0})]))
 
 

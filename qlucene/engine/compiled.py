@@ -17,18 +17,26 @@ from qlucene.console import log
 from qlucene.models import base
 from qlucene.models.base import Array, Curve
 
-inlined: Any = numba.njit(inline="always", error_model="numpy")
+TINY = 1e-300  # stands in for a divisor of 0
+
+_compile: Any = partial(numba.njit, error_model="numpy")
+inlined = _compile(inline="always")
+"""For a part of a kernel. Numba pastes it into its caller, so calling it costs nothing."""
+subroutine = _compile(no_cpython_wrapper=True, no_cfunc_wrapper=True)
+"""For a larger part, compiled once on its own and cached within its callers. Python cannot call it."""
 
 # Numba checks only a cached function's own file for changes, but kernels take in code from others.
 _SOURCES = [*sorted(Path(__file__).parent.glob("*.py")), Path(base.__file__)]
-_EDITION = xxhash.xxh32_hexdigest(b"".join(source.read_bytes() for source in _SOURCES))
+_SOURCE_HASH = xxhash.xxh32_hexdigest(b"".join(source.read_bytes() for source in _SOURCES))
 
 
 class _Announcer(event.Listener):
+    """Says why a first search is slow, when Numba starts on the first of the top-k kernels."""
+
     said = False
 
     def on_start(self, started: Any) -> None:
-        if not self.said and started.data["dispatcher"].py_func.__name__ == "fill_levels":
+        if not self.said and started.data["dispatcher"].py_func.__name__ == "fill_impacts":
             self.said = True
             log.info("compiling the search kernel, which is done once and takes some seconds")
 
@@ -55,8 +63,8 @@ def kernel(function: Callable[..., Any]) -> Any:
     A kernel that Python calls writes into its arguments, and returns no array. Handing one back runs
     Python code, in which a pending Ctrl-C crashes Numba.
     """
-    function.__qualname__ += f"_{_EDITION}"  # which names the cache file
-    compiled: Any = numba.njit(nogil=True, error_model="numpy")(function)
+    function.__qualname__ += f"_{_SOURCE_HASH}"  # which names the cache file
+    compiled = _compile(nogil=True, no_cfunc_wrapper=True)(function)
     with suppress(RuntimeError):  # neither is writable, so every process compiles
         compiled.enable_caching()
     compiled.compile = partial(_off_main_thread, compiled.compile)
@@ -66,7 +74,8 @@ def kernel(function: Callable[..., Any]) -> Any:
 class Postings(NamedTuple):
     """Term t's postings are `packed[starts[t]:starts[t+1]]`, ascending: document << bits | tf.
 
-    A tf that fills its bits is in `large_tf`, at the place where `large_at` has its position.
+    A tf too large for `bits` is stored as all ones. Its value is then `large_tf[i]`, where `large_at[i]`
+    is the posting's position in `packed`.
     """
 
     packed: Array
@@ -77,46 +86,52 @@ class Postings(NamedTuple):
 
 
 class Formula(NamedTuple):
-    """An `ExactModel` as tables. Documents with the same numbers of tokens and terms share a shape."""
+    """An `ExactModel` as tables.
 
-    curve: int
-    counted: Array  # by tf
-    shape_of: Array  # by document
-    factor: Array  # by shape
-    bias: Array  # by shape
-    prior: Array  # by document; empty without a prior
-    tile_bias: Array  # the largest in each tile of documents
-    tile_prior: Array
-    tile_flat: Array  # whether all of a tile has one bias, and no prior
-    bias_range: tuple[float, float]
-    prior_range: tuple[float, float]  # of the finite ones
-    first_document: int  # those before it have no tokens
-    needs_every_term: bool
-    ranks_all: bool
-
-
-class Levels(NamedTuple):
-    """Each posting's gain as a fraction of its term's largest, filled in when a query first has the term.
-
-    A frequent term has a row of `dense` (in 255ths, rounded up; 0 where a document lacks the term) and
-    of `dense_tf` (capped at 255). The others have 65535ths, rounded down, beside their postings.
+    What a model makes of a document's size depends only on its numbers of tokens and of distinct terms.
+    Documents that agree in both are one size class, and share a row of `factor` and `bias`.
     """
 
-    top: Array  # by term: its largest gain
-    deep: Array  # by term: the 255ths that its 10th, 100th and 1000th largest gains are sure to have
-    row: Array  # by term: where its rows start, or -1
-    sparse: Array
-    dense: Array
-    dense_tf: Array
-    dense_top: Array  # the largest level in each tile of `dense`
+    curve: int  # a `Curve`
+    counted: Array  # by tf: the curve's f
+    size_class: Array  # by document
+    factor: Array  # by size class: the curve's c
+    bias: Array  # by size class: what a document scores for each unit of the query's length
+    prior: Array  # by document: ln P(d). Empty without a prior
+    tile_max_bias: Array  # by tile
+    tile_max_prior: Array  # by tile
+    tile_is_uniform: Array  # by tile: whether all its documents have one bias, and no prior
+    bias_range: tuple[float, float]
+    prior_range: tuple[float, float]  # of the finite ones
+    first_document: int  # those before it have no tokens, and are never ranked
+    needs_every_term: bool  # whether a document that lacks a query term is ruled out
+    ranks_all: bool  # whether a document that has no query term is ranked too
+
+
+class Impacts(NamedTuple):
+    """Each posting's impact: its gain as a share of its term's largest, quantised (Anh and Moffat).
+
+    A term is sparse or dense. A sparse term has a 16-bit impact beside each posting, rounded down. A dense
+    term, which is a frequent one, has a row of bytes with one for every document: 0 where the document
+    lacks the term, and otherwise the impact rounded up. A term's entries are filled when a query first
+    has it, and never change afterwards.
+    """
+
+    max_gain: Array  # by term; 0 until the term is filled
+    kth_impact: Array  # by term and depth: an 8-bit impact that at least DEPTHS[depth] postings reach
+    row: Array  # by term: where its row starts in `dense` and in `dense_tf`, or NO_ROW
+    sparse: Array  # by posting
+    dense: Array  # the rows, end to end; each is a whole number of tiles
+    dense_tf: Array  # the same rows with each tf, capped at BYTE_MAX
+    tile_max: Array  # the largest impact in each tile of `dense`, as in block-max indexes
 
 
 class QueryTerms(NamedTuple):
-    """One query, or several end to end: term numbers, weight times scale, and the factor s."""
+    """One query, or several end to end."""
 
-    numbers: Array
-    weights: Array
-    factors: Array
+    numbers: Array  # in the snapshot
+    weights: Array  # the query's weight times the model's scale for the term
+    factors: Array  # the curve's s
 
 
 @inlined
@@ -134,9 +149,9 @@ def first_at_least(values: Array, position: int, stop: int, wanted: int) -> int:
 
 @inlined
 def tf_at(postings: Postings, position: int) -> int:
-    full = (1 << postings.bits) - 1
-    tf = postings.packed[np.uint64(position)] & full
-    if tf < full:
+    all_ones = (1 << postings.bits) - 1
+    tf = postings.packed[np.uint64(position)] & all_ones
+    if tf < all_ones:
         return tf
     return postings.large_tf[first_at_least(postings.large_at, np.int64(0), len(postings.large_at), position)]
 
@@ -147,13 +162,13 @@ def gain(curve: int, f: float, c: float, s: float) -> float:
     if curve == Curve.LOG.value:
         return np.log(1 + f * c * s)
     if curve == Curve.SATURATING.value:
-        return f / max(f + c, 1e-300)  # 0 where the term is missing, even if k1 is 0
+        return f / max(f + c, TINY)  # 0 where the term is missing, even if k1 is 0
     return f
 
 
-@kernel
+@subroutine
 def stable_order(values: Array) -> Array:
-    """An insertion sort of a query's terms: quick for the usual few, and quick to compile."""
+    """A stable argsort, by insertion: quick for a query's few terms, and quick to compile."""
     order = np.empty(len(values), np.int64)
     for item, value in enumerate(values):
         place = item

@@ -1,6 +1,8 @@
-"""Operations on 64 neighbouring 16-bit counters at once.
+"""Operations on 64 neighbouring 16-bit accumulators at once.
 
-They are plain LLVM vector instructions, so they compile for any processor.
+They are plain LLVM vector instructions, so they compile for any processor. Each is a Numba intrinsic: it
+returns its signature, and a function that emits its instructions. In the docstrings, i is each of 0 to 63.
+Numba checks no bounds here, even under NUMBA_BOUNDSCHECK, so the arrays are whole numbers of tiles.
 """
 
 from typing import Any
@@ -10,46 +12,48 @@ from numba import extending, types
 
 intrinsic: Any = extending.intrinsic  # the functions that it makes lose their first parameter
 LANES = 64
-_BYTES, _WORDS, _WIDE = (ir.VectorType(ir.IntType(bits), LANES) for bits in (8, 16, 32))
+_BYTES, _WORDS, _INDEXES = (ir.VectorType(ir.IntType(bits), LANES) for bits in (8, 16, 32))
 
 
 def _address(context: Any, builder: Any, kind: Any, place: Any, vector: Any) -> Any:
+    """A pointer to the `vector` that starts at `place`, which is an array and an index."""
     array, start = place
     data = context.make_array(kind)(context, builder, array).data
     return builder.bitcast(builder.gep(data, [start]), vector.as_pointer())
 
 
-def _everywhere(builder: Any, word: Any) -> Any:
+def _broadcast(builder: Any, word: Any) -> Any:
+    """A vector with `word` in every lane."""
     first = builder.insert_element(ir.Constant(_WORDS, None), word, ir.IntType(32)(0))
-    return builder.shuffle_vector(first, first, ir.Constant(_WIDE, None))
+    return builder.shuffle_vector(first, first, ir.Constant(_INDEXES, None))
 
 
 @intrinsic
-def add_levels(typing: Any, counters: Any, start: Any, levels: Any, first: Any, factor: Any) -> Any:
-    """counters[start + i] += levels[first + i] * factor // 256, where `levels` are bytes."""
+def add_impacts(typing: Any, accumulators: Any, start: Any, impacts: Any, first: Any, factor: Any) -> Any:
+    """accumulators[start + i] += impacts[first + i] * factor // 256, where `impacts` are bytes."""
 
     def code(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        target = _address(context, builder, counters, values[:2], _WORDS)
-        level = builder.load(_address(context, builder, levels, values[2:4], _BYTES), align=1)
-        level, eight = builder.zext(level, _WORDS), ir.Constant(_WORDS, 8)
-        by = _everywhere(builder, values[4])  # taken a byte at a time, so that products fit 16 bits
+        target = _address(context, builder, accumulators, values[:2], _WORDS)
+        impact = builder.load(_address(context, builder, impacts, values[2:4], _BYTES), align=1)
+        impact, eight = builder.zext(impact, _WORDS), ir.Constant(_WORDS, 8)
+        by = _broadcast(builder, values[4])  # taken a byte at a time, so that products fit 16 bits
         whole, fraction = builder.lshr(by, eight), builder.and_(by, ir.Constant(_WORDS, 255))
-        scaled = builder.add(builder.mul(level, whole), builder.lshr(builder.mul(level, fraction), eight))
+        scaled = builder.add(builder.mul(impact, whole), builder.lshr(builder.mul(impact, fraction), eight))
         builder.store(builder.add(builder.load(target, align=2), scaled), target, align=2)
 
-    return types.void(counters, types.int64, levels, types.int64, types.uint16), code
+    return types.void(accumulators, types.int64, impacts, types.int64, types.uint16), code
 
 
 @intrinsic
-def set_to_zero(typing: Any, counters: Any, start: Any) -> Any:
-    """counters[start + i] = 0"""
+def set_to_zero(typing: Any, accumulators: Any, start: Any) -> Any:
+    """accumulators[start + i] = 0"""
 
     def code(context: Any, builder: Any, signature: Any, values: Any) -> None:
         builder.store(
-            ir.Constant(_WORDS, None), _address(context, builder, counters, values, _WORDS), align=2
+            ir.Constant(_WORDS, None), _address(context, builder, accumulators, values, _WORDS), align=2
         )
 
-    return types.void(counters, types.int64), code
+    return types.void(accumulators, types.int64), code
 
 
 @intrinsic
@@ -59,18 +63,18 @@ def at_least(typing: Any, array: Any, start: Any, least: Any) -> Any:
     def code(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         vector = _BYTES if array.dtype == types.uint8 else _WORDS
         lanes = builder.load(_address(context, builder, array, values[:2], vector), align=1)
-        reached = builder.icmp_unsigned(">=", builder.zext(lanes, _WORDS), _everywhere(builder, values[2]))
+        reached = builder.icmp_unsigned(">=", builder.zext(lanes, _WORDS), _broadcast(builder, values[2]))
         return builder.bitcast(reached, ir.IntType(LANES))
 
     return types.int64(array, types.int64, types.uint16), code
 
 
 @intrinsic
-def any_at_least(typing: Any, counters: Any, start: Any, least: Any) -> Any:
-    """Whether `at_least` would set a bit, in fewer instructions."""
+def any_at_least(typing: Any, accumulators: Any, start: Any, least: Any) -> Any:
+    """Whether `at_least` would set a bit, in fewer instructions: it tests the maximum of four quarters."""
 
     def code(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        lanes = builder.load(_address(context, builder, counters, values[:2], _WORDS), align=2)
+        lanes = builder.load(_address(context, builder, accumulators, values[:2], _WORDS), align=2)
         quarter = ir.VectorType(ir.IntType(32), LANES // 4)
 
         def part(vector: Any, number: int) -> Any:
@@ -80,10 +84,11 @@ def any_at_least(typing: Any, counters: Any, start: Any, least: Any) -> Any:
         most = part(lanes, 0)
         for other in (part(lanes, number) for number in (1, 2, 3)):
             most = builder.select(builder.icmp_unsigned(">", other, most), other, most)
-        reached = builder.icmp_unsigned(">=", most, part(_everywhere(builder, values[2]), 0))
-        return builder.icmp_unsigned("!=", builder.bitcast(reached, ir.IntType(16)), ir.IntType(16)(0))
+        reached = builder.icmp_unsigned(">=", most, part(_broadcast(builder, values[2]), 0))
+        mask = ir.IntType(quarter.count)
+        return builder.icmp_unsigned("!=", builder.bitcast(reached, mask), mask(0))
 
-    return types.boolean(counters, types.int64, types.uint16), code
+    return types.boolean(accumulators, types.int64, types.uint16), code
 
 
 @intrinsic
@@ -94,7 +99,8 @@ def prefetch(typing: Any, array: Any, position: Any) -> Any:
         address, number = _address(context, builder, array, values, ir.IntType(8)), ir.IntType(32)
         kind = ir.FunctionType(ir.VoidType(), [address.type, number, number, number])
         hint = builder.module.declare_intrinsic("llvm.prefetch.p0", fnty=kind)
-        builder.call(hint, [address, number(0), number(3), number(1)])
+        for_reading, keep_in_every_cache, is_data = number(0), number(3), number(1)
+        builder.call(hint, [address, for_reading, keep_in_every_cache, is_data])
 
     return types.void(array, types.int64), code
 

@@ -6,16 +6,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from qlucene.engine.compiled import Formula, Levels, QueryTerms
+from qlucene.engine.compiled import Formula, Impacts, QueryTerms
+from qlucene.engine.impacts import DEPTHS, NO_ROW, TILE, fill_impacts
 from qlucene.engine.kernel import top_k
-from qlucene.engine.levels import TILE, fill_levels
 from qlucene.engine.snapshot import Snapshot
 from qlucene.models import ExactModel, Statistics
 from qlucene.models.base import Array
 from qlucene.models.queries import Queries
 
-DENSE_SHARE = 32  # a term in more than one of this many documents gets rows of its own
-DENSE_BYTES = 2 << 30  # the most that those rows take
+DENSE_SHARE = 32  # a term in more than one of this many documents is dense
+DENSE_BYTES = 2 << 30  # the most that the dense terms' rows take
 
 
 class Top(NamedTuple):
@@ -39,27 +39,41 @@ def _formula(snapshot: Snapshot, model: ExactModel, mean_length: float, prior: A
     length, distinct = (np.maximum(n, 1.0) for n in (snapshot.shape_length, snapshot.shape_distinct))
     factor, bias = model.document_factors(length, distinct, mean_length)
     tiles = np.arange(0, len(snapshot), TILE)
-    # Shapes ascend with the documents, so a tile's lie from its first one to the next tile's first one.
-    first_shapes = snapshot.shape_of[tiles].astype(np.int64)
-    edges = bias[np.append(first_shapes[1:], -1)]
-    tile_bias, tile_least = (
-        pick(pick.reduceat(bias, first_shapes), edges) for pick in (np.maximum, np.minimum)
+    # Size classes ascend with the documents, so a tile's lie from its first one to the next tile's first.
+    first_classes = snapshot.shape_of[tiles].astype(np.int64)
+    last_bias = bias[np.append(first_classes[1:], -1)]
+    max_bias, min_bias = (
+        pick(pick.reduceat(bias, first_classes), last_bias) for pick in (np.maximum, np.minimum)
     )
     return Formula(
         curve=model.curve.value,
         counted=model.counted(np.arange(snapshot.shape_length[-1] + 1)),
-        shape_of=snapshot.shape_of,
+        size_class=snapshot.shape_of,
         factor=factor,
         bias=bias,
         prior=prior,
-        tile_bias=tile_bias,
-        tile_prior=np.maximum.reduceat(prior, tiles) if len(prior) else np.zeros(len(tiles)),
-        tile_flat=(tile_bias == tile_least) & (not len(prior)),
+        tile_max_bias=max_bias,
+        tile_max_prior=np.maximum.reduceat(prior, tiles) if len(prior) else np.zeros(len(tiles)),
+        tile_is_uniform=(max_bias == min_bias) & (not len(prior)),
         bias_range=_finite_range(bias),
         prior_range=_finite_range(prior),
         first_document=snapshot.empty,
         needs_every_term=model.needs_every_term,
         ranks_all=model.candidates == "all",
+    )
+
+
+def _unfilled_impacts(snapshot: Snapshot, dense_size: int) -> Impacts:
+    """The system gives these arrays memory only where they are written."""
+    terms = len(snapshot.terms)
+    return Impacts(
+        max_gain=np.zeros(terms),
+        kth_impact=np.empty((terms, len(DEPTHS)), np.uint8),
+        row=np.empty(terms, np.int64),
+        sparse=np.empty(len(snapshot.postings.packed), np.uint16),
+        dense=np.zeros(dense_size, np.uint8),
+        dense_tf=np.zeros(dense_size, np.uint8),
+        tile_max=np.zeros(dense_size // TILE, np.uint8),
     )
 
 
@@ -74,56 +88,44 @@ class Ranker:
     ) -> None:
         self._snapshot, self._model = snapshot, model
         self._formula = _formula(snapshot, model, mean_length, prior)
-        self._row_size = len(self._formula.tile_bias) * TILE
-        terms, postings = len(snapshot.terms), len(snapshot.postings.packed)
-        frequent_at_most = min(DENSE_SHARE * postings // len(snapshot), terms)
-        rows = (
-            min(frequent_at_most, DENSE_BYTES // (2 * self._row_size)) * dense * (not model.needs_every_term)
-        )
-        self._free_rows = np.arange(rows) * self._row_size
+        row_size, rows = len(self._formula.tile_max_bias) * TILE, 0
+        if dense and not model.needs_every_term:
+            most_dense_terms = DENSE_SHARE * len(snapshot.postings.packed) // len(snapshot)
+            affordable = DENSE_BYTES // (2 * row_size)  # a byte of impact and a byte of tf
+            rows = min(most_dense_terms, len(snapshot.terms), affordable)
+        self._free_rows = np.arange(rows) * row_size
         self._filling = threading.Lock()
-        # The system gives these arrays memory only where they are written.
-        self._levels = Levels(
-            top=np.zeros(terms),
-            deep=np.empty((terms, 3), np.uint8),
-            row=np.empty(0 if model.needs_every_term else terms, np.int64),
-            sparse=np.empty(postings, np.uint16),
-            dense=np.zeros(rows * self._row_size, np.uint8),
-            dense_top=np.zeros(rows * self._row_size // TILE, np.uint8),
-            dense_tf=np.zeros(rows * self._row_size, np.uint8),
-        )
+        self._impacts = _unfilled_impacts(snapshot, rows * row_size)
 
     def _fill(self, numbers: Array, factors: Array) -> None:
+        """Work out the impacts of the terms that lack them. While rows last, the frequent ones are dense."""
         with self._filling:
-            new = self._levels.top[numbers] == 0
+            new = self._impacts.max_gain[numbers] == 0
             if not new.any():
                 return
             numbers, factors = numbers[new], factors[new]
             df = self._snapshot.df(numbers)
-            dense = np.argsort(-df)[
-                : min((df * DENSE_SHARE > len(self._snapshot)).sum(), len(self._free_rows))
-            ]
-            self._levels.row[numbers] = -1
-            self._levels.row[numbers[dense]], self._free_rows = np.split(self._free_rows, [len(dense)])
-            fill_levels(self._snapshot.postings, self._formula, self._levels, numbers, factors)
+            frequent = (df * DENSE_SHARE > len(self._snapshot)).sum()
+            dense = np.argsort(-df)[: min(frequent, len(self._free_rows))]
+            self._impacts.row[numbers] = NO_ROW
+            self._impacts.row[numbers[dense]], self._free_rows = np.split(self._free_rows, [len(dense)])
+            fill_impacts(self._snapshot.postings, self._formula, self._impacts, numbers, factors)
 
     def top(self, queries: Queries, statistics: Statistics, hits: int) -> Top:
         """`statistics` are of the queries' vocabulary, and every term in a query counts."""
         numbers = self._snapshot.term_numbers(queries.vocabulary)
         with np.errstate(divide="ignore"):  # for terms of the vocabulary that no query has kept
             scale, factors, constant = self._model.term_factors(statistics)
-        lengths, constants = (
-            queries.sums(queries.weights),
-            queries.sums(queries.weights * constant[queries.terms]),
-        )
+        lengths = queries.sums(queries.weights)
+        constants = queries.sums(queries.weights * constant[queries.terms])
         absent = numbers[queries.terms] < 0
         if self._model.needs_every_term:
-            lengths[queries.owners[absent]] = 0
+            lengths[queries.owners[absent]] = 0  # such a query has no hits
         else:
             self._fill(numbers[numbers >= 0], factors[numbers >= 0])
         held = queries.where(~absent)
         batch = QueryTerms(numbers[held.terms], held.weights * scale[held.terms], factors[held.terms])
-        tables = (self._snapshot.postings, self._formula, self._levels, self._snapshot.id_rank)
+        tables = (self._snapshot.postings, self._formula, self._impacts, self._snapshot.id_rank)
         k = int(min(hits, len(self._snapshot)))
         counts, documents = np.zeros(len(queries), np.int64), np.empty(len(queries) * k, np.int64)
         scores = np.empty(len(documents))

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from itertools import filterfalse
+from itertools import compress, repeat
 
 import numpy as np
 
 from qlucene.engine.compiled import Postings, first_at_least, kernel, tf_at
-from qlucene.engine.snapshot_writer import offsets, pieces, tf_bits
+from qlucene.engine.snapshot_writer import HALF_BITS, halves, offsets, pieces, tf_bits
 from qlucene.engine.store import StoreWriter
 from qlucene.engine.strings import Strings
 from qlucene.models.base import Array
@@ -15,6 +15,7 @@ from qlucene.models.base import Array
 
 @kernel
 def _transpose(postings: Postings, cursors: Array, terms: Array) -> None:
+    """Write each document's terms, in order, from its place in `cursors` on."""
     for term in range(len(postings.starts) - 1):
         for posting in postings.packed[postings.starts[term] : postings.starts[term + 1]]:
             terms[cursors[posting >> postings.bits]] = term
@@ -23,6 +24,7 @@ def _transpose(postings: Postings, cursors: Array, terms: Array) -> None:
 
 @kernel
 def _counts(postings: Postings, documents: Array, order: Array, terms: Array, tf: Array) -> None:
+    """Fill `tf`, terms by documents. `order` sorts `documents`, so that each list is read forwards once."""
     for row, term in enumerate(terms):
         position, stop = (postings.starts[term], postings.starts[term + 1]) if term >= 0 else (0, 0)
         for column in order:
@@ -32,7 +34,11 @@ def _counts(postings: Postings, documents: Array, order: Array, terms: Array, tf
 
 
 class Snapshot:
-    """Documents are numbered by length, then by their number of distinct terms, then by id."""
+    """Documents are numbered by length, then by their number of distinct terms, then by id.
+
+    So each size class, the documents that agree in the first two, is a range of numbers. `shape_of` gives
+    a document's class, and the other `shape_` arrays a class's length, distinct terms and documents.
+    """
 
     def __init__(self, arrays: dict[str, Array]) -> None:
         self.ids = Strings(arrays["id_text"], arrays["id_starts"])
@@ -61,10 +67,13 @@ class Snapshot:
         return self.postings.starts[terms + 1] - self.postings.starts[terms]
 
     def term_numbers(self, terms: Sequence[str] | Array) -> Array:
-        """Each term's number, or -1. A search asks for its terms several times, so they are remembered."""
-        if new := list(filterfalse(self._numbers.__contains__, terms)):
-            self._numbers.update(zip(new, self.terms.find(new).tolist(), strict=True))
-        return np.fromiter(map(self._numbers.__getitem__, terms), np.int64, len(terms))
+        """Each term's number, or -1. A search asks several times, so the terms found are remembered."""
+        numbers = np.fromiter(map(self._numbers.get, terms, repeat(-1)), np.int64, len(terms))
+        if len(places := np.flatnonzero(numbers < 0)):
+            new = [terms[place] for place in places.tolist()]
+            numbers[places] = found = self.terms.find(new)
+            self._numbers.update(compress(zip(new, found.tolist(), strict=True), found >= 0))
+        return numbers
 
     @cached_property
     def _decoded(self) -> tuple[Array, Array]:
@@ -118,7 +127,7 @@ class Snapshot:
         for first, stop in pieces(starts):
             _, tf = self.unpacked(first, stop)
             terms = np.repeat(np.arange(first, stop), np.diff(starts[first : stop + 1]))
-            distinct, count = np.unique((terms << 32 | tf)[tf > 1], return_counts=True)
+            distinct, count = np.unique((terms << HALF_BITS | tf)[tf > 1], return_counts=True)
             keys.append(distinct)
             counts.append(count)
-        return np.concatenate(keys) >> 32, np.concatenate(keys) & 0xFFFFFFFF, np.concatenate(counts)
+        return *halves(np.concatenate(keys)), np.concatenate(counts)

@@ -15,11 +15,12 @@ from qlucene.storage import whole_folder
 
 FORMAT = 1
 _MANIFEST = "manifest.json"
+_READ_BYTES = 1 << 18
 
 
 def _mapped(folder: Path, manifest: dict[str, Any]) -> tuple[dict[str, Array], str]:
     """The arrays, and one checksum over the manifest's entries and every byte of their files."""
-    digest, buffer = xxhash.xxh3_64(json.dumps(manifest, sort_keys=True).encode()), bytearray(1 << 18)
+    digest, buffer = xxhash.xxh3_64(json.dumps(manifest, sort_keys=True).encode()), bytearray(_READ_BYTES)
     arrays = {}
     for name, (kind, size) in sorted(manifest["arrays"].items()):
         with (folder / name).open("rb", buffering=0) as file:
@@ -44,6 +45,7 @@ class StoreWriter:
 
 @contextmanager
 def write_store(folder: Path, fingerprint: str) -> Iterator[StoreWriter]:
+    """The folder appears whole when the block ends. `fingerprint` names the state of the index."""
     with whole_folder(folder) as draft:
         writer = StoreWriter(draft)
         yield writer

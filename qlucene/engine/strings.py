@@ -8,6 +8,9 @@ from qlucene.engine.compiled import kernel
 from qlucene.models.base import Array
 
 _END = 0xFF  # no UTF-8 text holds this byte
+_END_BYTES = bytes([_END])
+_END_TEXT = _END_BYTES.decode(errors="surrogateescape")
+_FNV_OFFSET, _FNV_PRIME = 0xCBF29CE484222325, 0x100000001B3
 
 
 @kernel
@@ -48,10 +51,10 @@ def _gather(text: Array, starts: Array, numbers: Array, out: Array) -> None:
 
 @kernel
 def _hash(text: Array, starts: Array, out: Array) -> None:
-    """64-bit FNV-1a."""
+    """64-bit FNV-1a of each string. `out` comes filled with _FNV_OFFSET."""
     for number in range(len(out)):
         for position in range(starts[number], starts[number + 1]):
-            out[number] = (out[number] ^ np.uint64(text[position])) * np.uint64(0x100000001B3)
+            out[number] = (out[number] ^ np.uint64(text[position])) * np.uint64(_FNV_PRIME)
 
 
 class Strings:
@@ -65,7 +68,7 @@ class Strings:
 
     def find(self, strings: Sequence[str] | Array) -> Array:
         """Each string's number, or -1."""
-        wanted = b"\xff".join([string.encode("utf-8", "surrogatepass") for string in strings]) + b"\xff"
+        wanted = _END_BYTES.join([string.encode("utf-8", "surrogatepass") for string in strings]) + _END_BYTES
         found = np.full(len(strings), -1)
         _find(self._text, self._starts, np.frombuffer(wanted, np.uint8), found)
         return found
@@ -74,9 +77,9 @@ class Strings:
         numbers = numbers.astype(np.int64)
         gathered = np.empty((self._starts[numbers + 1] - self._starts[numbers] + 1).sum(), np.uint8)
         _gather(self._text, self._starts, numbers, gathered)
-        return gathered.tobytes().decode(errors="surrogateescape").split("\udcff")[:-1]
+        return gathered.tobytes().decode(errors="surrogateescape").split(_END_TEXT)[:-1]
 
     def hashes(self) -> Array:
-        hashes = np.full(len(self), 0xCBF29CE484222325, np.uint64)
+        hashes = np.full(len(self), _FNV_OFFSET, np.uint64)
         _hash(self._text, self._starts, hashes)
         return hashes

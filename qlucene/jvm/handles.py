@@ -3,6 +3,13 @@
 A call from Python into Java costs microseconds, which is too much for each posting, hit or token,
 and qlucene ships no Java source. `java.lang.invoke` lets Python assemble the loop instead. Looking
 methods up by descriptor also avoids pyjnius's trouble with overloads and variable arguments.
+
+A handle is a Java function as a value, and `call` nests handles as an expression nests calls. Types are
+given by name, the result's first. So Java's `text -> text.substring(8)` is
+
+    call(method("String", "substring", "String", "int"), argument(), constant(8))
+
+Nothing runs until the handle is given to `run`, `text_function`, `batch_function` or a `Job`.
 """
 
 from collections.abc import Callable, Sequence
@@ -12,6 +19,7 @@ from typing import Any
 from qlucene.jvm.runtime import full_name, java_class, java_list
 
 SEPARATOR = "\x1e"
+STREAM = "java.util.stream.Stream"
 _REFLECTION = "org.apache.commons.lang3.reflect.MethodUtils"
 _PRIMITIVES = {"void": "V", "boolean": "Z", "byte": "B", "int": "I", "long": "J", "float": "F"}
 
@@ -140,15 +148,15 @@ def run(handle: Any, *arguments: Any) -> Any:
     return handle.invokeWithArguments(java_list(arguments))
 
 
-def _whole(text: Any) -> Any:
-    """pyjnius takes a leading U+FEFF or U+FFFE for a byte-order mark, so a dot goes first."""
+def whole_text(text: Any) -> Any:
+    """pyjnius takes a leading U+FEFF or U+FFFE for a byte-order mark, so a dot goes first: drop it."""
     return call(method("String", "concat", "String", "String"), constant("."), text)
 
 
 def text_function(handle: Any) -> Callable[[Any], str]:
     """A handle from one argument to a string, as a Python function."""
     # With a second argument pyjnius picks the overload that needs no list, which is four times as quick.
-    padded = _combinators().dropArguments(_whole(handle), 0, _signature("void", "Object").parameterList())
+    padded = _combinators().dropArguments(whole_text(handle), 0, _signature("void", "Object").parameterList())
     return lambda value: padded.invokeWithArguments(None, value)[1:]
 
 
@@ -172,17 +180,19 @@ def implementing(interface: str, handle: Any) -> Any:
     return run(call(keep, constant(_class("Object")), implementer(interface)), handle)
 
 
+def concatenated(strings: Any, separator: str) -> Any:
+    """One string from the stream that `strings` returns."""
+    collector = "java.util.stream.Collector"
+    joining = static("java.util.stream.Collectors", "joining", collector, "CharSequence")
+    return call(method(STREAM, "collect", "Object", collector), strings, call(joining, constant(separator)))
+
+
 def joined(array: Any, each: Any) -> Any:
     """`each`, which gives a string, on the items of the array that `array` returns; joined by SEPARATOR."""
-    stream, function, collector = (
-        f"java.util.{n}" for n in ("stream.Stream", "function.Function", "stream.Collector")
-    )
-    items = call(static("java.util.Arrays", "stream", stream, "Object[]"), array)
-    results = call(method(stream, "map", stream, function), items, implementing(function, each))
-    joining = call(
-        static("java.util.stream.Collectors", "joining", collector, "CharSequence"), constant(SEPARATOR)
-    )
-    return call(method(stream, "collect", "Object", collector), results, joining)
+    function = "java.util.function.Function"
+    items = call(static("java.util.Arrays", "stream", STREAM, "Object[]"), array)
+    results = call(method(STREAM, "map", STREAM, function), items, implementing(function, each))
+    return concatenated(results, SEPARATOR)
 
 
 def as_text(handle: Any) -> Any:

@@ -12,7 +12,7 @@ from zipfile import ZipFile
 
 from qlucene.console import counted, examples, log
 from qlucene.errors import QluceneError, require_choice
-from qlucene.jvm import handles
+from qlucene.jvm import handles, trec_records
 from qlucene.jvm.analyzer import lucene_part
 from qlucene.jvm.jobs import Job
 from qlucene.jvm.reader import BUILD_KEY
@@ -21,6 +21,7 @@ from qlucene.settings import IndexOptions
 
 _BUFFER_MB = 256  # Anserini's 4096 would let memory grow with the text
 _BATCH = 256  # documents
+_ROLLBACK_MILLISECONDS = 2000
 
 
 class Outcome(NamedTuple):
@@ -66,7 +67,8 @@ def _overheard(doing: str) -> Iterator[Callable[[], None]]:
 
     def check() -> None:
         traces = printed.toString()
-        if report := logged.toString() + traces * ("Exception" in traces or "Error" in traces):
+        failed = "Exception" in traces or "Error" in traces
+        if report := logged.toString() + (traces if failed else ""):
             raise explained(doing, report)
 
     with in_java(doing):
@@ -96,6 +98,10 @@ def _collection(source: Path, name: str) -> tuple[Any, list[Path]]:
         files = sorted(Path(path.toString()) for path in opened.getSegmentPaths().toArray())
     if passed := sorted(file.name for file in set(source.rglob("[!.]*")).difference(files) if file.is_file()):
         log.warning("Anserini's %s passes over %s: %s", name, counted(len(passed), "file"), examples(passed))
+    if name in trec_records.COLLECTIONS:
+        for file in files:
+            with in_java(f"reading {file.resolve()} with {name}"):
+                trec_records.check_file(opened, name, file)
     return opened, files
 
 
@@ -178,7 +184,7 @@ class Indexer:
     def _wait(self, leave: int, tick: Callable[[], object] = lambda: None) -> None:
         while len(self._working) > leave:
             job, file = self._working[0]
-            while not job.wait(100):
+            while not job.wait():
                 self._check()
                 tick()
             self._check()  # the first failure printed is the cause of any that follow
@@ -224,7 +230,7 @@ class Indexer:
             Job(handles.call(rollback, handles.constant(self._writer))),
             *(job for job, _ in self._working),
         ):
-            job.wait(2000)
+            job.wait(_ROLLBACK_MILLISECONDS)
 
 
 @contextmanager

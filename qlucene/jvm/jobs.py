@@ -7,6 +7,9 @@ from typing import Any
 from qlucene.jvm.handles import call, cast, constructor, implementer, run
 from qlucene.jvm.runtime import java_class
 
+_POLL_MILLISECONDS = 100  # how long Ctrl-C may go unnoticed
+_UNLIMITED_THREADS = 1024
+
 
 @cache
 def _pool(threads: int) -> Any:
@@ -23,11 +26,11 @@ def _task_maker() -> Any:
 class Job:
     """A handle without arguments, started on a pool of at most `threads`. Use it within `in_java`."""
 
-    def __init__(self, handle: Any, threads: int = 1024) -> None:
+    def __init__(self, handle: Any, threads: int = _UNLIMITED_THREADS) -> None:
         self._task = run(_task_maker(), handle)
         _pool(threads).execute(self._task)
 
-    def wait(self, milliseconds: int) -> bool:
+    def wait(self, milliseconds: int = _POLL_MILLISECONDS) -> bool:
         """Whether the job has ended, well or badly, by then."""
         import jnius
 
@@ -36,6 +39,6 @@ class Job:
         return self._task.isDone()
 
     def result(self) -> Any:
-        while not self.wait(100):
+        while not self.wait():
             pass
         return self._task.get()

@@ -79,7 +79,8 @@ def expanded(
     with in_java("running RM3"):
         searcher = java_class("lucene.search.IndexSearcher")(_beside(reader, documents))
         arguments = java_class("io.anserini.search.SearchCollection$Args")()
-        arguments.hits = 1
+        # The reranker ends with a search, whose hits are not used. Its sort by id fails on a Lucene 8 index.
+        arguments.hits, arguments.arbitraryScoreTieBreak = 1, True
         results, first = [], reader.java.maxDoc()
         for query, weights in zip(queries, scores, strict=True):
             feedback = {}

@@ -20,7 +20,10 @@ from qlucene.models.lucene import STORED_LENGTHS, stored_length
 FIELD = "contents"
 BUILD_KEY = "qlucene.build"
 """In the commit's data: ties an index to the record that qlucene wrote beside it."""
-_SAMPLE = 50
+_SAMPLE = 50  # documents
+# A commit file starts with 4 magic bytes, this name, 4 bytes of format, an id of 16, and a suffix that has
+# its length in front. The three bytes of Lucene's version come next.
+_COMMIT_NAME, _NAME_AT, _SUFFIX_AT = b"\x08segments", 4, 33
 
 
 def commit_files(path: Path) -> list[Path]:
@@ -28,19 +31,20 @@ def commit_files(path: Path) -> list[Path]:
     return [
         file
         for file in path.glob("segments_*")
-        if file.is_file() and file.read_bytes()[4:13] == b"\x08segments"
+        if file.is_file() and file.read_bytes().startswith(_COMMIT_NAME, _NAME_AT)
     ]
 
 
 def _refuse_other_version(path: Path) -> None:
     header = b"".join(file.read_bytes() for file in commit_files(path)[-1:])
-    written = tuple(header[34 + header[33] :][:3]) if len(header) > 64 else ()  # after the codec's header
+    suffix = header[_SUFFIX_AT:]
+    written = tuple(suffix[1 + suffix[0] :][:3]) if suffix else ()
     latest = java_class("lucene.util.Version").LATEST
-    if written and (written[:2] > (latest.major, latest.minor) or written[0] < latest.major - 1):
+    if len(written) == 3 and (written[:2] > (latest.major, latest.minor) or written[0] < latest.major - 1):
         raise QluceneError(
             f"{path} was written by Lucene {'.'.join(map(str, written))}, which this Pyserini's Lucene "
             f"{latest.toString()} cannot read; rebuild the index here, or install the Pyserini that built it "
-            "(Pyserini 2.x needs Python 3.12 or later)"
+            "(Python 3.11 gets Pyserini 1.6, which reads Lucene 8 and 9; later Pythons get Pyserini 2.x)"
         )
 
 
@@ -72,7 +76,7 @@ def text_of_raw(raw: str) -> str:
         return java_class("org.jsoup.Jsoup").parse(raw).text()
     if not isinstance(record, dict):
         return raw
-    parts = ["url", "headings"] * ("headings" in record)  # MS MARCO V2, which indexes addresses too
+    parts = ["url", "headings"] if "headings" in record else []  # MS MARCO V2 indexes addresses too
     keys = ["contents"] if "contents" in record else [*parts, "title", "text", "passage", "segment", "body"]
     return "\n".join(str(record[key]) for key in keys if key in record)
 
@@ -92,6 +96,13 @@ class Reader:
             self.postings: int = self.java.getSumDocFreq(FIELD)
             self.tokens: int = self.java.getSumTotalTermFreq(FIELD)
             self.with_tokens: int = self.java.getDocCount(FIELD)
+
+    @cached_property
+    def sorts_by_id(self) -> bool:
+        """Whether the ids are binary doc values, as Anserini has written them since it took up Lucene 9."""
+        with in_java("opening the index"):
+            fields = (leaf.reader().getFieldInfos().fieldInfo("id") for leaf in self.java.leaves().toArray())
+            return all(field and field.getDocValuesType().name() == "BINARY" for field in fields)
 
     def _term_count(self, name: str, kind: str) -> Callable[[Sequence[str]], list[str]]:
         term = handles.call(

@@ -1,4 +1,7 @@
-"""Ranking by real Lucene, with raw scores and Anserini's order: by score, then by id."""
+"""Ranking by real Lucene, with raw scores and Anserini's order: by score, then by id.
+
+Anserini cannot sort the ids of a Lucene 8 index. There its ties, and so ours, stay in the index's order.
+"""
 
 from collections.abc import Callable, Iterable, Mapping
 from functools import cache, lru_cache
@@ -22,19 +25,41 @@ def similarity(model: LuceneModel) -> Any:
         return java_class(f"lucene.search.similarities.{model.similarity}")(*model.arguments().values())
 
 
+def _column_reader(of_hit: Any) -> Callable[[Any], str]:
+    """From TopDocs to what a handle gives for each hit, as one string."""
+    hits = call(field("lucene.search.TopDocs", "scoreDocs", "lucene.search.ScoreDoc[]"), argument())
+    return handles.text_function(handles.joined(hits, handles.as_text(of_hit)))
+
+
+def _stored_id(reader: Reader, document: Any) -> Any:
+    only_id = constant(java_class("java.util.Collections").singleton("id"))
+    stored, fields = "lucene.index.StoredFields", "lucene.document.Document"
+    read = method(stored, "document", fields, "int", "java.util.Set")
+    found = call(read, constant(reader.java.storedFields()), document, only_id)
+    docno = call(method(fields, "get", "String", "String"), found, constant("id"))
+    require = static("java.util.Objects", "requireNonNull", "Object", "Object", "String")
+    return call(require, docno, constant("a document has no `id` field, so this is not an Anserini index"))
+
+
+@cache
+def _hit_parts() -> tuple[Any, Any, Any]:
+    """Handles from a hit to the id that it was sorted by, its document's number and its score's bits."""
+    sort_values = call(field("lucene.search.FieldDoc", "fields", "Object[]"), argument())
+    return (
+        call(method("lucene.util.BytesRef", "utf8ToString", "String"), handles.item(sort_values, 1)),
+        call(field("lucene.search.ScoreDoc", "doc", "int"), argument()),
+        call(static("Float", "floatToIntBits", "int", "float"), handles.item(sort_values, 0)),
+    )
+
+
 @cache
 def _column_readers() -> list[Callable[[Any], str]]:
-    """From TopDocs to the ids, the document numbers and the bits of the scores, each in one call."""
-    hits = call(field("lucene.search.TopDocs", "scoreDocs", "lucene.search.ScoreDoc[]"), argument())
-    sort_values = call(field("lucene.search.FieldDoc", "fields", "Object[]"), argument())
-    columns = (
-        call(method("lucene.util.BytesRef", "utf8ToString", "String"), handles.item(sort_values, 1)),
-        handles.as_text(call(field("lucene.search.ScoreDoc", "doc", "int"), argument())),
-        handles.as_text(
-            call(static("Float", "floatToIntBits", "int", "float"), handles.item(sort_values, 0))
-        ),
-    )
-    return [handles.text_function(handles.joined(hits, column)) for column in columns]
+    return list(map(_column_reader, _hit_parts()))
+
+
+@lru_cache(maxsize=4)
+def _stored_id_reader(reader: Reader) -> Callable[[Any], str]:
+    return _column_reader(_stored_id(reader, _hit_parts()[1]))
 
 
 @cache
@@ -69,9 +94,10 @@ def _query_maker() -> Callable[[Mapping[str, float]], Any]:
     return make
 
 
-def _columns(top: Any) -> tuple[list[str], Array, Array]:
-    ids, *numbers = (read(top) for read in _column_readers())
-    documents, bits = (np.fromstring(text, np.int32, sep=handles.SEPARATOR) for text in numbers)
+def _columns(reader: Reader, top: Any) -> tuple[list[str], Array, Array]:
+    sorted_ids, *numbers = _column_readers()
+    ids = sorted_ids(top) if reader.sorts_by_id else _stored_id_reader(reader)(top)
+    documents, bits = (np.fromstring(read(top), np.int32, sep=handles.SEPARATOR) for read in numbers)
     docnos = ids.split(handles.SEPARATOR) if len(documents) else []
     if len(docnos) != len(documents):
         raise QluceneError("a document id in this index holds the control character U+001E")
@@ -81,13 +107,11 @@ def _columns(top: Any) -> tuple[list[str], Array, Array]:
 @lru_cache(maxsize=4)
 def _searching(reader: Reader, model: LuceneModel, hits: int) -> Any:
     """A handle from a Query to its TopDocs."""
-    searcher, by = (
-        java_class("lucene.search.IndexSearcher")(reader.java),
-        java_class("lucene.search.SortField"),
-    )
+    searcher = java_class("lucene.search.IndexSearcher")(reader.java)
     searcher.setSimilarity(similarity(model))
+    by = java_class("lucene.search.SortField")
     by_id = by("id", java_class("lucene.search.SortField$Type").STRING_VAL)
-    order = java_class("lucene.search.Sort")(by.FIELD_SCORE, by_id)
+    order = java_class("lucene.search.Sort")(by.FIELD_SCORE, by_id if reader.sorts_by_id else by.FIELD_DOC)
     takes = ("lucene.search.Query", "int", "lucene.search.Sort")
     search = method("lucene.search.IndexSearcher", "search", "lucene.search.TopFieldDocs", *takes)
     return call(search, constant(searcher), argument(), constant(hits), constant(order))
@@ -100,6 +124,6 @@ def top(
     with in_java("searching"):
         search = _searching(reader, model, int(min(hits, reader.documents)))
         if threads == 1:
-            return [_columns(handles.run(search, _query_maker()(terms))) for terms in queries]
+            return [_columns(reader, handles.run(search, _query_maker()(terms))) for terms in queries]
         jobs = [Job(search.bindTo(_query_maker()(terms)), threads) for terms in queries]
-        return [_columns(job.result()) for job in jobs]
+        return [_columns(reader, job.result()) for job in jobs]

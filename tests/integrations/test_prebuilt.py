@@ -12,6 +12,7 @@ import tarfile
 import threading
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
 
@@ -78,7 +79,7 @@ def hosts(tmp_path):
 
     class Handler(SimpleHTTPRequestHandler):
         def translate_path(self, path):  # one listing of each kind serves for all of Pyserini's
-            return super().translate_path(re.sub(r".*-(?=(inverted|impact)\.json)", "/", path))
+            return super().translate_path(re.sub(r".*-(?=(inverted|impact)\.json)|.*/", "/", path))
 
         def log_message(self, *_):
             requests.append(self.path)
@@ -123,17 +124,14 @@ def test_commands_take_names(hosts, stock_index, stock_sample, cli, tmp_path):
                 "reader_class": "io.anserini.search.topicreader.TsvIntTopicReader",
             }
         },
-        "qrels.json": {"dl19-passage": "qrels.dl19-passage.txt"},
+        "qrels.json": {"dl19-passage": "qrels.dl19-passage.txt", "dl19-doc": "qrels.dl19-doc.txt"},
         "topics-aliases.json": {},
         "qrels-aliases.json": {},
     }
     for name, listing in listings.items():
         (served / name).write_text(json.dumps(listing))
-    # Up to Pyserini 2.3, Java fetches topics and qrels from a fixed address, so they are cached beforehand.
-    (cache := tmp_path / ".cache/pyserini/topics-and-qrels").mkdir(parents=True)
-    for folder in (served, cache):
-        shutil.copyfile(SAMPLE / "topics.tsv", folder / "topics.dl19-passage.txt")
-        shutil.copyfile(SAMPLE / "qrels.txt", folder / "qrels.dl19-passage.txt")
+    shutil.copyfile(SAMPLE / "topics.tsv", served / "topics.dl19-passage.txt")
+    shutil.copyfile(SAMPLE / "qrels.txt", served / "qrels.dl19-passage.txt")
 
     named = "--index msmarco-v1-passage --topics dl19-passage"
     judged = "--qrels dl19-passage --measure AP --format json"
@@ -149,10 +147,12 @@ def test_commands_take_names(hosts, stock_index, stock_sample, cli, tmp_path):
         "search --index msmarco-v1-pasage --query a",
         "search --index msmarco-v1-passage --topics dl19-pasage",
         "eval --qrels dl19-pasage run.txt",
+        "eval --qrels dl19-doc run.txt",
     ]
+    java_proxy = f"-Dhttps.proxyHost=127.0.0.1 -Dhttps.proxyPort={urlsplit(address).port}"  # which refuses
     environment = {
-        "PYSERINI_CACHE": str(cache.parent),
-        "JAVA_TOOL_OPTIONS": f"-Duser.home={tmp_path}",
+        "PYSERINI_CACHE": str(tmp_path / ".cache/pyserini"),
+        "JAVA_TOOL_OPTIONS": f"-Duser.home={tmp_path} {java_proxy}",
         "no_proxy": "*",
     }
     done = subprocess.run(
@@ -171,10 +171,18 @@ def test_commands_take_names(hosts, stock_index, stock_sample, cli, tmp_path):
     assert json.loads(evaluated)[0]["value"] == json.loads(compared)[0]["value"] > 0
     assert reranked.split()[5] == "dirichlet"
     assert in_german.split()[2] == "a"
-    damaged, gone, misspelt, no_topics, no_qrels, searcher_model = rest.splitlines()
+    damaged, gone, misspelt, no_topics, no_qrels, not_served, searcher_model = rest.splitlines()
     assert "could not fetch the index 'cacm'" in damaged and "checksum" in damaged
     assert "could not fetch the index 'nyt'" in gone
     assert "try 'msmarco-v1-passage'" in misspelt
     assert "the topics 'dl19-pasage'" in no_topics and "the qrels 'dl19-pasage'" in no_qrels
     assert searcher_model == "lucene-bm25"
-    assert requests.count("/lucene-index.msmarco-v1-passage.tar.gz") == 1
+    assert "could not fetch the qrels 'dl19-doc'" in not_served and "404" in not_served
+    assert not list(tmp_path.glob(".cache/**/*dl19-doc*"))
+    eval_repository = "/raw.githubusercontent.com/castorini/eval/[0-9a-f]{40}"
+    for fetched_once in (
+        ".*/lucene-index.msmarco-v1-passage.tar.gz",
+        f"{eval_repository}/topics/topics.dl19-passage.txt",
+        f"{eval_repository}/qrels/qrels.dl19-passage.txt",
+    ):
+        assert sum(bool(re.fullmatch(fetched_once, path)) for path in requests) == 1

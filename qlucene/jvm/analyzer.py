@@ -13,7 +13,7 @@ _WHITESPACE = "org.apache.lucene.analysis.core.WhitespaceAnalyzer"
 
 
 def lucene_part(analysis: Analysis) -> Analysis:
-    """What is left for Lucene to do once `retrieval.segmenting` has rewritten the text."""
+    """What is left for Lucene to do once qlucene has segmented or simplified the text."""
     if analysis.pretokenized or analysis.granularity in ("word", "subword"):
         return Analysis(pretokenized=True)
     if analysis.granularity == "character":  # the standard tokenizer makes each Han character a token

@@ -30,6 +30,7 @@ from qlucene.jvm.runtime import in_java, java_class, java_path
 _READER, _TERMS, _POSTINGS = "lucene.index.IndexReader", "lucene.index.TermsEnum", "lucene.index.PostingsEnum"
 _BYTES, _OUTPUT = "lucene.util.BytesRef", "lucene.store.DataOutput"
 _FREQS = 8  # PostingsEnum.FREQS
+_FREQUENT_IN = 500
 
 
 @contextmanager
@@ -135,13 +136,16 @@ def export(shard: Shard, folder: Path) -> None:
 
 
 def frequent_terms(reader: Reader) -> list[str]:
-    """The terms in more than one document of 500, the most frequent first."""
+    """The terms in more than one document of each _FREQUENT_IN, the most frequent first."""
     with in_java("reading the vocabulary"):
         terms, joiner = constant(_terms_of(reader.java, FIELD)), "java.util.StringJoiner"
         found = run(constructor(joiner, "CharSequence"), SEPARATOR)
         text = call(method(_BYTES, "utf8ToString", "String"), call(method(_TERMS, "term", _BYTES), terms))
-        df, least = call(method(_TERMS, "docFreq", "int"), terms), constant(reader.documents // 500 + 1)
-        enough = call(
+        df, least = (
+            call(method(_TERMS, "docFreq", "int"), terms),
+            constant(reader.documents // _FREQUENT_IN + 1),
+        )
+        enough = call(  # 1 if df >= least, else 0
             static("Integer", "signum", "int", "int"),
             call(static("Math", "floorDiv", "int", "int", "int"), df, least),
         )

@@ -8,6 +8,7 @@ import pytest
 
 import qlucene
 from qlucene import Index, QluceneError
+from qlucene.jvm.runtime import java_variables
 
 SAMPLE = Path(qlucene.__file__).parent / "sample"
 slow = pytest.mark.slow
@@ -50,6 +51,18 @@ def test_an_index_of_a_newer_lucene_names_both_versions(small, tmp_path):
     file.write_bytes(content)
     with pytest.raises(QluceneError, match=rf"Lucene 14\.2\.0.*Lucene {ours}.*rebuild the index"):
         Index(tmp_path / "newer")
+
+
+def test_pyjnius_finds_java_on_macos_in_a_path_that_holds_1_6(tmp_path, monkeypatch):
+    from jnius_config.env import MacOsXJavaLocation
+
+    home = tmp_path / "versions/3.11.6/java-runtime"
+    (home / "lib").mkdir(parents=True)
+    (home / "lib/libjli.dylib").touch()
+    pyjnius = MacOsXJavaLocation("darwin", str(home))
+    monkeypatch.setenv("JVM_PATH", java_variables(home, "darwin")["JVM_PATH"])
+    assert pyjnius.get_jnius_lib_location() == str(home / "lib/libjli.dylib")
+    assert java_variables(home, "linux")["JVM_PATH"] is None
 
 
 @slow

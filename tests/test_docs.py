@@ -21,18 +21,23 @@ def blocks(page):
     return [(language, code) for language, code in found if not ELSEWHERE.search(code)]
 
 
+def run_examples(examples, folder):
+    """Run blocks in turn, in a folder that has the sample where a checkout has it."""
+    (folder / "qlucene").mkdir()
+    (folder / "qlucene" / "sample").symlink_to(ROOT / "qlucene" / "sample")
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    for language, code in examples:
+        runner = ["bash", "-ec"] if language == "sh" else [sys.executable, "-c"]
+        done = subprocess.run(
+            [*runner, code], cwd=folder, env=os.environ | {"PATH": path}, capture_output=True, text=True
+        )
+        assert done.returncode == 0, f"{code}\n{done.stderr}"
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("page", list(filter(blocks, PAGES)), ids=lambda page: page.name)
 def test_examples_run(page, tmp_path):
-    (tmp_path / "qlucene").mkdir()
-    (tmp_path / "qlucene" / "sample").symlink_to(ROOT / "qlucene" / "sample")
-    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
-    for language, code in blocks(page):
-        runner = ["bash", "-ec"] if language == "sh" else [sys.executable, "-c"]
-        done = subprocess.run(
-            [*runner, code], cwd=tmp_path, env=os.environ | {"PATH": path}, capture_output=True, text=True
-        )
-        assert done.returncode == 0, f"{code}\n{done.stderr}"
+    run_examples(blocks(page), tmp_path)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -1,6 +1,7 @@
 """The choices that shape an index: how documents are read, analysed and stored."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
+from typing import Self
 
 from qlucene.errors import QluceneError, require_choice
 
@@ -47,6 +48,31 @@ class Analysis:
     simplify: bool = False
     """Fold Traditional Chinese characters to Simplified."""
 
+    def __new__(cls, *positional: object, **keywords: object) -> Self:
+        self = super().__new__(cls)
+        names = [each.name for each in fields(cls)][: len(positional)]
+        vars(self)["named"] = frozenset([*names, *keywords])
+        return self
+
+    def is_named(self, key: str) -> bool:
+        """Whether a setting was asked for, be it at its default value."""
+        return key in vars(self)["named"]
+
+    @property
+    def is_english(self) -> bool:
+        """Whether the English analyzer does the work."""
+        return self.language == "en" and not self.pretokenized and self.granularity is None
+
+    @property
+    def leaves_language_open(self) -> bool:
+        """Whether English is only the default, which nothing that was asked for implies."""
+        return self == Analysis() and not (self.is_named("language") or self.is_named("stemmer"))
+
+    def refuse_unused_stemmer(self) -> None:
+        """For what a user asks. An index's record names a stemmer even where there is none."""
+        if self.is_named("stemmer") and self.stemmer != "none" and not self.is_english:
+            raise QluceneError(f"--stemmer {self.stemmer} applies only to the English analyzer")
+
     @property
     def segments(self) -> bool:
         """Whether the units are other than those of Lucene's analyzer for the language."""
@@ -65,11 +91,10 @@ class Analysis:
             object.__setattr__(self, "granularity", implied)
         if self.granularity is not None:
             require_choice("granularity", self.granularity, GRANULARITIES)
-        english = self.language == "en" and not self.pretokenized and self.granularity is None
         english_options = self.stemmer != "porter" or self.keep_stopwords or self.stopwords is not None
         conflicts = {
             "--stemmer, --stopwords and --keepStopwords apply only to the English analyzer": (
-                english_options and not (english or (self.pretokenized and self.stopwords is None))
+                english_options and not (self.is_english or (self.pretokenized and self.stopwords is None))
             ),
             "--stopwords and --keepStopwords exclude each other": (
                 self.keep_stopwords and self.stopwords is not None

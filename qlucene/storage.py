@@ -1,8 +1,9 @@
-"""Files and folders that appear whole or not at all."""
+"""Files and folders that appear whole or not at all, and never in the place of an input."""
 
 import os
+import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
@@ -11,19 +12,68 @@ from uuid import uuid4
 from filelock import FileLock, Timeout
 from platformdirs import user_cache_path
 
-from qlucene.console import log
+from qlucene.console import examples, log
 from qlucene.errors import QluceneError
 
 StrPath = str | os.PathLike[str]
 
+_CACHES = re.compile(r"\.?qlucene-[a-z-]+(\.(partial|old|lock))?|\.DS_Store")
+"""What qlucene, or a file browser, keeps for itself inside an index, and can make again."""
+_command: ContextVar[tuple[set[Path], set[Path]] | None] = ContextVar("command", default=None)
+"""The inputs and the outputs of the running command, so far."""
 
-_inputs: ContextVar[set[Path] | None] = ContextVar("inputs", default=None)
+
+@contextmanager
+def sparing_inputs() -> Iterator[None]:
+    """Within the block, nothing that is read is written over. Every command runs in one."""
+    token = _command.set((set(), set()))
+    try:
+        yield
+    finally:
+        _command.reset(token)
 
 
 def note_input(path: StrPath) -> None:
     """Tell the running command, if there is one, that it reads this file or folder."""
-    if (inputs := _inputs.get()) is not None:
+    inputs, outputs = _command.get() or (set(), set())
+    if Path(path) not in inputs:
         inputs.add(Path(path))
+        for output in outputs:
+            _compare_places(output, Path(path))
+
+
+def note_output(path: StrPath) -> None:
+    """Name an output ahead of the work, so that an input in its way is refused as soon as it is opened."""
+    protect_inputs(path)
+    if command := _command.get():
+        command[1].add(Path(path))
+
+
+def protect_inputs(output: StrPath, more: Iterable[StrPath] = ()) -> None:
+    """Refuse an output that is, holds or lies in an input of the running command, or one of `more`."""
+    inputs, _ = _command.get() or ((), ())
+    for path in (*sorted(inputs), *map(Path, more)):
+        _compare_places(Path(output), path)
+
+
+def _identities(paths: Iterable[Path]) -> set[object]:
+    """What links and other spellings of a file or folder share. Devices and pipes have none."""
+    stored = ((path, path.stat()) for path in paths if os.path.isfile(path) or os.path.isdir(path))
+    return {(status.st_dev, status.st_ino or path.resolve()) for path, status in stored}
+
+
+def _compare_places(output: Path, source: Path) -> None:
+    written, read = Path(os.path.realpath(output)), Path(os.path.realpath(source))
+    members = read.rglob("*") if os.path.isfile(written) else ()  # which may be links to files elsewhere
+    if not (own := _identities([read])):
+        return
+    if own & _identities(written.parents):
+        problem = f"it lies in {source}, and would be read as input with it"
+    elif _identities([written]) & (own | _identities([*read.parents, *members])):
+        problem = f"that would replace the input {source}"
+    else:
+        return
+    raise QluceneError(f"cannot write {output}: {problem}; give it a place of its own")
 
 
 def cache_folder() -> Path:
@@ -73,6 +123,7 @@ def whole_file(path: StrPath) -> Iterator[Path]:
     with _writing(given):
         if given.is_dir():
             raise QluceneError(f"cannot write {given}: it is a folder")
+        protect_inputs(given)
         stream = given.parent in (Path("/dev"), Path("/dev/fd"))  # which may be redirected to a file
         if given.exists() and (stream or not given.is_file()):  # written as it is, never replaced
             yield given
@@ -83,6 +134,7 @@ def whole_file(path: StrPath) -> Iterator[Path]:
             try:
                 yield draft
                 _flush(draft)
+                protect_inputs(given)  # the block may have read more
                 draft.replace(target)
             finally:
                 draft.unlink(missing_ok=True)
@@ -120,13 +172,30 @@ def drafts(target: Path) -> tuple[Path, Path]:
     return target.with_name(f".{target.name}.partial"), target.with_name(f".{target.name}.old")
 
 
+def file_states(files: Iterable[Path]) -> dict[Path, tuple[int, ...]]:
+    """For each regular file, what changes when it is edited, even if the edit is undone."""
+    stored = ((file, file.stat()) for file in files if os.path.isfile(file))
+    return {file: (each.st_ino, each.st_size, each.st_mtime_ns, each.st_ctime_ns) for file, each in stored}
+
+
+def _held(folder: Path) -> dict[Path, tuple[int, ...]]:
+    """The files in a folder that would be missed."""
+    return file_states(
+        file for file in folder.rglob("*") if not any(map(_CACHES.fullmatch, file.relative_to(folder).parts))
+    )
+
+
 @contextmanager
 def whole_folder(path: StrPath) -> Iterator[Path]:
     """Yield an empty folder, which takes the place of `path` if the block ends without an error.
 
-    What stood at `path` is deleted: the caller decides, inside `locked(path)`, whether it may be.
+    What stood at `path` is deleted: the caller decides, inside `locked(path)`, whether it may be. If a
+    file is saved there while the block runs, the folder is left as it is.
     """
     target = Path(path).resolve()
+    is_output = not _CACHES.fullmatch(target.name)
+    if is_output:
+        protect_inputs(path)
     with locked(path), _writing(Path(path)):
         draft, old = drafts(target)
 
@@ -137,6 +206,7 @@ def whole_folder(path: StrPath) -> Iterator[Path]:
                 shutil.rmtree(leftover, ignore_errors=True)
 
         tidy()
+        before = _held(target)
         try:
             draft.mkdir()
             yield draft
@@ -144,6 +214,13 @@ def whole_folder(path: StrPath) -> Iterator[Path]:
                 if file.is_file():
                     _flush(file)
             if target.exists():
+                if is_output:
+                    protect_inputs(path)  # the block may have read more
+                if saved := [file.name for file, state in _held(target).items() if before.get(file) != state]:
+                    raise QluceneError(
+                        f"{path} is left as it is, since {examples(saved)} was saved there meanwhile; "
+                        "move that, or choose another folder"
+                    )
                 target.rename(old)
             draft.rename(target)
         finally:

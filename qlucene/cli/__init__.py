@@ -13,6 +13,7 @@ from typing import Annotated
 import typer
 
 from qlucene.cli import compare, crosscheck, evaluate, explain, export, index, repeat, rerank, search, tune
+from qlucene.cli.command import Command
 from qlucene.cli.options import expanded
 from qlucene.cli.pyserini_flags import COMMANDS
 from qlucene.console import log, show_progress
@@ -39,7 +40,7 @@ _FUNCTIONS: dict[str, Callable[..., None]] = {
     "clean": index.clean,
 }
 for name, command in _FUNCTIONS.items():
-    app.command(name, cls=COMMANDS.get(name))(expanded(command))
+    app.command(name, cls=COMMANDS.get(name, Command))(expanded(command))
 
 
 def _print_version(wanted: bool) -> None:
@@ -91,7 +92,7 @@ def main() -> None:
         sys.exit(f"error: {error}")
     except OSError as error:
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # or Python would try a failed write again at exit
-        sys.exit(f"error: {error.strerror or error}" + f": {error.filename}" * bool(error.filename))
+        sys.exit(f"error: {error.strerror or error}" + (f": {error.filename}" if error.filename else ""))
     except MemoryError:
         sys.exit(
             "error: out of memory; ask for fewer hits or topics at a time, or build the index with --shards"

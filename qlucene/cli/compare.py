@@ -5,6 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from qlucene.cli.command import refuse_flags
 from qlucene.cli.experiment_options import (
     DATASET_HELP,
     Alpha,
@@ -15,7 +16,7 @@ from qlucene.cli.experiment_options import (
     Test,
     TuningFlags,
 )
-from qlucene.cli.options import ModelKeys, TableFormat
+from qlucene.cli.options import ModelKeys, TableFormat, refuse_unread
 from qlucene.errors import QluceneError
 
 
@@ -71,8 +72,9 @@ def compare(
     from qlucene.report.tables import show
     from qlucene.saving.folder import check_output, save
 
-    if tuning.given and not tune:
-        raise QluceneError("--grid, --folds and --validation need --tune")
+    refuse_unread("--topics", "--qrels")
+    if not tune:
+        refuse_flags("needs --tune", "--grid", "--folds", "--validation", "--validation-topics")
     if each_field and flags.keys["topic_fields"]:
         raise QluceneError("give --topic-field or --each-field, not both")
     variants = [{"topic_fields": (field.strip(),)} for field in each_field.split(",")] if each_field else [{}]

@@ -1,10 +1,10 @@
 """`qlucene crosscheck`."""
 
-from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Exit, Option
 
+from qlucene.cli.command import refuse_flags
 from qlucene.cli.experiment_options import Alpha, Measures, Seed, Test
 from qlucene.cli.options import (
     AnyModel,
@@ -17,8 +17,9 @@ from qlucene.cli.options import (
     Threads,
     TopicFields,
     TopicsFile,
+    feedback_qrels,
+    refuse_unread,
 )
-from qlucene.errors import QluceneError
 from qlucene.settings import Analysis, Reading
 
 
@@ -30,8 +31,9 @@ def crosscheck(
     keys: ModelKeys,
     topic_fields: TopicFields = None,
     model: AnyModel = "lucene-qld",
-    run: Annotated[
-        Path | None, Option(help="Another implementation's run, to validate against the model.")
+    runs: Annotated[
+        list[str] | None,
+        Option("--run", help="Another implementation's run, to validate against the model; repeat for more."),
     ] = None,
     hits: Hits = 1000,
     qrels: Annotated[str | None, Option(help="Judgments, to measure what each departure does.")] = None,
@@ -53,23 +55,37 @@ def crosscheck(
 ) -> None:
     """Hold Lucene, the kernel or another tool's run against the reference scorer. Exits 1 if they differ."""
     import qlucene
+    from qlucene.evaluation.scores import run_names
     from qlucene.evaluation.significance import Testing
+    from qlucene.formats.datasets.conventions import official_measures
     from qlucene.report.crosschecks import crosscheck_tables, validation_tables
     from qlucene.report.tables import show
 
-    if measures and (run or not qrels):
-        raise QluceneError("--measure needs --qrels and no --run; `qlucene eval` measures a run")
+    refuse_unread()
     (ranking,), testing = keys.applied(model), Testing(test, alpha, seed)
+    has_departures = not runs and str(ranking).startswith("lucene-")
+    if runs:
+        refuse_flags("is for a search; each hit of --run is checked", "--hits")
+    if departures and not has_departures:
+        refuse_flags("needs a lucene-* model and no --run", "--departures")
+    if qrels and has_departures and departures:
+        judged = qlucene.read_qrels(qrels, qrels_format, reading)
+    else:
+        reason = "needs --qrels and no --run, and is for a lucene-* model's departures; see also eval"
+        refuse_flags(reason, "--measure", "--test", "--alpha", "--seed", *([] if runs else ["--partial"]))
+        judged = feedback_qrels(ranking, qrels, qrels_format, reading)
     asked = qlucene.read_topics(topics, topic_fields or (), reading)
-    judged = qlucene.read_qrels(qrels, qrels_format, reading) if qrels else None
     index = qlucene.Index(indexes, analysis)
     shared: dict[str, Any] = {"qrels": judged, "partial": partial, "remove_query": remove_query}
-    if run:
-        validation = qlucene.validate(index, asked, ranking, run, reading=reading, **shared)
-        tables, ok = validation_tables(validation, format), validation.ok
+    if runs:
+        tables, ok = [], True
+        for name, run in run_names(runs).items():
+            validation = qlucene.validate(index, asked, ranking, run, reading=reading, **shared)
+            tables += validation_tables(validation, format, name if len(runs) > 1 else None)
+            ok &= validation.ok
     else:
         shared |= {
-            "measures": measures or (),
+            "measures": measures or (official_measures(qrels) if qrels else ()),
             "testing": testing,
             "threads": threads,
             "departures": departures,

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from qlucene.cli.options import GROUPS, Hits, Language, QrelsFormat, Scheduler, Stemmer, TopicFields
+from qlucene.cli.command import given_flags
+from qlucene.cli.options import GROUPS, Hits, QrelsFormat, Scheduler, TopicFields
 from qlucene.errors import QluceneError
 from qlucene.settings import IndexOptions
 
@@ -83,8 +84,6 @@ class DatasetFlags:
 
 def _dataset_flags(
     options: IndexOptions,
-    language: Language = None,
-    stemmer: Stemmer = None,
     documents: Annotated[
         list[str] | None, Option("--input", help="Documents to index.", rich_help_panel=_DATASET)
     ] = None,
@@ -100,7 +99,7 @@ def _dataset_flags(
         bool | None,
         Option(
             "--remove-query/--keep-query",
-            help="Drop the hit whose id is the topic's, as BEIR collections do by default.",
+            help="Drop the hit whose id is the topic's, as BEIR's collections do by default.",
             rich_help_panel=_DATASET,
         ),
     ] = None,
@@ -108,10 +107,16 @@ def _dataset_flags(
     qrels_format: QrelsFormat = None,
 ) -> DatasetFlags:
     parts = {"documents": documents, "index": index, "topics": topics, "qrels": qrels}
-    keys = {
+    from qlucene.formats.datasets.description import flat_options
+
+    # `options` alone cannot show that a default was asked for.
+    asked = {
+        key: value
+        for key, value in flat_options(options).items()
+        if f"--{key.replace('_', '-')}" in given_flags()
+    }
+    keys = asked | {
         "options": options,
-        "language": language,  # `options` cannot show that a default was asked for
-        "stemmer": stemmer,
         "topic_fields": tuple(topic_fields or ()),
         "split": split,
         "remove_query": remove_query,
@@ -126,10 +131,6 @@ class TuningFlags:
     folds: str | None
     validation: str | None
     validation_topics: str | None
-
-    @property
-    def given(self) -> bool:
-        return any(vars(self).values())
 
     def plan(self, dataset: "Dataset", seed: int) -> "TuningPlan":
         from qlucene.experiments.folds import validation_split

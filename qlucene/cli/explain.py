@@ -13,6 +13,8 @@ from qlucene.cli.options import (
     QrelsFormat,
     TableFormat,
     TopicFields,
+    feedback_qrels,
+    refuse_unread,
 )
 from qlucene.console import examples
 from qlucene.errors import QluceneError
@@ -53,6 +55,7 @@ def explain(
         raise QluceneError(
             "give either --query TEXT, or --topics FILE; that, --qrels and --remove-query need --topic ID"
         )
+    refuse_unread()
     (ranking,) = keys.applied(model)
     asked: Topic = query or ""
     if topics:
@@ -60,7 +63,7 @@ def explain(
         if topic not in known:
             raise QluceneError(f"{topics} has no topic {topic!r}; it has {examples(list(known))}")
         asked = known[topic]
-    judged = qlucene.read_qrels(qrels, qrels_format, reading) if qrels else None
+    judged = feedback_qrels(ranking, qrels, qrels_format, reading)
     index = qlucene.Index(indexes, analysis)
     options: dict[str, Any] = {"qid": topic or SINGLE, "remove_query": remove_query, "qrels": judged}
     show(explanation_tables(qlucene.explain(index, asked, docnos, ranking, **options), format), format)

@@ -5,7 +5,8 @@ from typing import Annotated
 
 from typer import Option
 
-from qlucene.cli.options import Scheduler
+from qlucene.cli.command import refuse_flags
+from qlucene.cli.options import Scheduler, refuse_unread
 from qlucene.cli.pyserini_flags import IndexHabits
 from qlucene.console import counted
 from qlucene.settings import IndexOptions
@@ -27,13 +28,16 @@ def index(
     """Build an Anserini index, which Pyserini opens too, and its snapshot."""
     from qlucene.index.build import build_index
 
+    refuse_unread()
+    if options.shards == 1:
+        refuse_flags("builds shards on its workers, so it needs --shards", "--scheduler")
     built = build_index(
         source[0] if len(source) == 1 else source, path, options, overwrite, threads, scheduler
     )
     counts = built.statistics()
-    empty = f" ({counts['empty']:,} without any word)" * bool(counts["empty"])
-    left_out = f"; Anserini left out {counted(counts['left_out'], 'empty document')}" * bool(
-        counts["left_out"]
+    empty = f" ({counts['empty']:,} without any word)" if counts["empty"] else ""
+    left_out = (
+        f"; Anserini left out {counted(counts['left_out'], 'empty document')}" if counts["left_out"] else ""
     )
     print(
         f"{path}: {counted(counts['documents'], 'document')}{empty}, {counted(counts['tokens'], 'token')}, "

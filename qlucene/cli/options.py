@@ -14,11 +14,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
+from qlucene.cli.command import given_flags, refuse_flags
 from qlucene.cli.reading_options import FILES, reading_flags
-from qlucene.errors import QluceneError
 from qlucene.settings import Analysis, IndexOptions, Reading
+from qlucene.storage import note_input
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from qlucene.models import Model
 
 _ANALYSIS, _STORAGE, _MODEL = "Analysis", "Indexing", "Exact models"
@@ -54,7 +57,11 @@ Output = Annotated[
 ]
 OutputFormat = Annotated[str, Option(help="trec, msmarco, or jsonl for ids that hold spaces.")]
 Language = Annotated[
-    str | None, Option(help="Anserini's code: en (the default), zh, de, ...", rich_help_panel=_ANALYSIS)
+    str | None,
+    Option(
+        help="Anserini's code: en, zh, de, ... By default that of the script, or en.",
+        rich_help_panel=_ANALYSIS,
+    ),
 ]
 Stemmer = Annotated[
     str | None, Option(help="porter (the default), krovetz or none.", rich_help_panel=_ANALYSIS)
@@ -70,10 +77,34 @@ QrelsFormat = Annotated[
 ]
 
 
-def spare_inputs(output: Path | None, *inputs: str | None) -> None:
-    for name in filter(None, inputs):
-        if output and output.resolve() == Path(name).resolve():
-            raise QluceneError(f"--output would replace the input {name}; name another file")
+def refuse_unread(*inputs: str) -> None:
+    """Refuse the flags that say how to read a file which the command is not given.
+
+    `inputs` are the flags of the files that the command always reads, under other names or none.
+    """
+    given = given_flags().union(inputs)
+    for flag in ("--topics", "--qrels", "--run"):
+        if flag not in given:
+            own = (
+                each for each in sorted(given) if each.startswith(f"{flag}-") and each != "--topics-format"
+            )
+            refuse_flags(f"needs {flag}", *own, *(["--topic-field"] if flag == "--topics" else []))
+    if given.isdisjoint(("--input", "--topics", "--qrels", "--run", "--stopwords", "--user-dictionary")):
+        refuse_flags("is for reading a file, and none is given", "--encoding", "--keep-first")
+
+
+def feedback_qrels(
+    model: "Model", qrels: str | None, format: str | None, reading: Reading
+) -> "pd.DataFrame | None":
+    """The judgments that a model's true relevance feedback reads."""
+    if not qrels:
+        return None
+    from qlucene.evaluation.scores import uses_judgments
+    from qlucene.formats.qrels import read_qrels
+
+    if not uses_judgments(str(model)):
+        refuse_flags("is only for a model with +rm3:judged=true; `qlucene eval` measures a run", "--qrels")
+    return read_qrels(qrels, format, reading)
 
 
 def _analysis(
@@ -118,13 +149,15 @@ def _analysis(
         "tokenizer": tokenizer,
         "simplify": simplify,
     }
-    given = {key: value for key, value in given.items() if value}
+    given = {key: value for key, value in given.items() if value not in (None, False)}
     for key, file in (("stopwords", stopwords), ("user_words", user_dictionary)):
         if file:
             from qlucene.formats.lists import read_words
 
             given[key] = read_words(file, reading)
-    return Analysis(**given) if given else None
+    analysis = Analysis(**given)
+    analysis.refuse_unused_stemmer()
+    return analysis if given else None
 
 
 def _switch(*names: str, help: str) -> Any:
@@ -182,9 +215,13 @@ class ModelKeys:
 
     def applied(self, *specs: str) -> "list[Model]":
         """The models, with each key set on those that have it."""
+        from qlucene.index.priors import prior_file
         from qlucene.models.spec import with_shared_keys
 
-        return with_shared_keys(specs, self.values)
+        models = with_shared_keys(specs, self.values)
+        for file in filter(None, (prior_file(stage) for model in models for stage in model.stages())):
+            note_input(file)  # it is read late, and perhaps by a worker
+        return models
 
 
 def _model_keys(
@@ -200,7 +237,7 @@ def _model_keys(
     ] = None,
 ) -> ModelKeys:
     given = {"candidates": candidates, "prior": prior, "score": score}
-    return ModelKeys({key: value for key, value in given.items() if value})
+    return ModelKeys({key: value for key, value in given.items() if value is not None})
 
 
 GROUPS: dict[object, Callable[..., object]] = {

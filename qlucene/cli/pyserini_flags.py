@@ -6,8 +6,9 @@ from itertools import islice
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 
 from typer import Option
-from typer.core import TyperCommand, TyperOption
+from typer.core import TyperOption
 
+from qlucene.cli.command import Command, given_flags, refuse_flags
 from qlucene.cli.options import GROUPS
 from qlucene.console import log
 from qlucene.errors import QluceneError
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
     from qlucene.models import Model
 
 
-class _PyseriniCommand(TyperCommand):
+class _PyseriniCommand(Command):
     """Reads Anserini's `-flag` as `--flag`, and refuses by name the flags that qlucene lacks."""
 
     unsupported: ClassVar[dict[str, str]]
@@ -31,17 +32,17 @@ class _PyseriniCommand(TyperCommand):
         takes_value = {
             name: not each.is_flag for each in options for name in (*each.opts, *each.secondary_opts)
         }
-        given, spelt = iter(args), []
+        given, words = iter(args), []
         for word in given:
             if f"-{word.partition('=')[0]}" in takes_value:
                 word = f"-{word}"
             for names, reason in self.unsupported.items():
                 if found := re.fullmatch(rf"(--?(?:{names}))(?:=.*)?", word):
                     raise QluceneError(f"qlucene does not support Pyserini's {found[1]}: {reason}")
-            spelt.append(word)
+            words.append(word)
             if takes_value.get(word):
-                spelt.extend(islice(given, 1))
-        return super().parse_args(ctx, spelt)
+                words.extend(islice(given, 1))
+        return super().parse_args(ctx, words)
 
 
 _ONE_FIELD = "it has one field, `contents`"
@@ -93,7 +94,7 @@ class Ranking:
         if values != self.bm25:
             log.info("Pyserini's BM25 parameters for %s apply; `--model bm25` has k1=0.9 and b=0.4", index)
         settings = ",".join(f"{key}={value!r}" for key, value in values.items())
-        return f"{'qld' if self.qld else 'bm25'}:{settings}" + "+rm3" * self.rm3
+        return f"{'qld' if self.qld else 'bm25'}:{settings}{'+rm3' if self.rm3 else ''}"
 
     def in_language(self, model: "Model", language: str) -> "Model":
         """Pyserini's `--rm3` keeps only terms of [a-z0-9] in every language, where `+rm3` does in English."""
@@ -117,13 +118,14 @@ def _ranking(
     rm3: Annotated[bool, _flag("--rm3", help="Add Anserini's RM3.")] = False,
 ) -> Ranking:
     values = {key: value for key, value in (("k1", k1), ("b", b)) if value is not None}
-    for_bm25 = ["--bm25"] * bm25 + [f"--{key}" for key in values]
-    if model is not None and (flags := for_bm25 + ["--qld"] * qld + ["--rm3"] * rm3):
+    if model is not None and (flags := sorted(given_flags() & {"--bm25", "--k1", "--b", "--qld", "--rm3"})):
         raise QluceneError(
             f"--model and {flags[0]} exclude each other; a model string says it all, as in bm25:k1=1.2+rm3"
         )
-    if qld and for_bm25:
-        raise QluceneError(f"--qld and {for_bm25[0]} exclude each other; choose one model")
+    if qld and (bm25 or values):
+        raise QluceneError(
+            f"--qld and --{'bm25' if bm25 else min(values)} exclude each other; choose one model"
+        )
     return Ranking(model, qld, values, rm3)
 
 
@@ -146,8 +148,8 @@ def _passages(
     ] = passages.DELIMITER,
     max_passage_hits: Annotated[int, _flag(help="Documents for each topic.", min=1)] = passages.HITS,
 ) -> Passages:
-    if not max_passage and (max_passage_delimiter, max_passage_hits) != (passages.DELIMITER, passages.HITS):
-        log.warning("--max-passage-hits and --max-passage-delimiter do nothing without --max-passage")
+    if not max_passage:
+        refuse_flags("needs --max-passage", "--max-passage-hits", "--max-passage-delimiter")
     return Passages(max_passage, max_passage_delimiter, max_passage_hits)
 
 

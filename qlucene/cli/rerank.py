@@ -6,6 +6,7 @@ from typing import Annotated
 
 from typer import Option
 
+from qlucene.cli.command import refuse_flags
 from qlucene.cli.options import (
     AnyModel,
     FeedbackQrels,
@@ -17,8 +18,10 @@ from qlucene.cli.options import (
     Scheduler,
     TopicFields,
     TopicsFile,
-    spare_inputs,
+    feedback_qrels,
+    refuse_unread,
 )
+from qlucene.experiments.naming import shareable
 from qlucene.settings import Analysis, Reading
 
 
@@ -43,11 +46,12 @@ def rerank(
     """Order a run's documents by the reference scorer."""
     import qlucene
 
-    spare_inputs(output, topics, qrels)
+    refuse_unread()
+    refuse_flags("is for a search; the candidates of a rerank are the hits of --run", "--candidates")
     (ranking,) = keys.applied(model)
     asked = qlucene.read_topics(topics, topic_fields or (), reading)
     candidates = qlucene.read_run(run, reading)
-    judged = qlucene.read_qrels(qrels, qrels_format, reading) if qrels else None
+    judged = feedback_qrels(ranking, qrels, qrels_format, reading)
     index = qlucene.Index(indexes, analysis, scheduler)
     reranked = index.rerank(asked, candidates, ranking, depth, qrels=judged)
-    qlucene.write_run(reranked, output or sys.stdout, str(ranking), output_format)
+    qlucene.write_run(reranked, output or sys.stdout, shareable(str(ranking)), output_format)

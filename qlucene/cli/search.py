@@ -5,6 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
+from qlucene.cli.command import refuse_flags
 from qlucene.cli.options import (
     FeedbackQrels,
     Hits,
@@ -17,10 +18,12 @@ from qlucene.cli.options import (
     Scheduler,
     Threads,
     TopicFields,
-    spare_inputs,
+    feedback_qrels,
+    refuse_unread,
 )
 from qlucene.cli.pyserini_flags import Passages, Ranking, SearchHabits
 from qlucene.errors import QluceneError, require_choice
+from qlucene.experiments.naming import shareable
 from qlucene.settings import Analysis, Reading
 
 
@@ -57,18 +60,20 @@ def search(
     if (topics is None) == (query is None):
         raise QluceneError("give either --topics FILE or --query TEXT")
     require_choice("--output-format", output_format, FORMATS)
-    spare_inputs(output, topics, qrels)
+    refuse_unread()
+    if not topics:
+        refuse_flags("needs the ids of --topics", "--remove-query")
     model = flags.first_stage(indexes[0])
     (ranking,) = keys.applied(f"{model}+rerank:{rerank}" if rerank else model)
     asked = qlucene.read_topics(topics, topic_fields or (), reading) if topics else query or ""
+    judged = feedback_qrels(ranking, qrels, qrels_format, reading)
     index = qlucene.Index(indexes, analysis, scheduler)
     ranking = flags.in_language(ranking, index.analysis.language)
     queries = index.prepare(asked)
-    judged = qlucene.read_qrels(qrels, qrels_format, reading) if qrels else None
     if show_query:
         plan = index.plan(queries, ranking, threads=threads, remove_query=remove_query, qrels=judged)
         for qid, terms in plan.queries.items():
             heaviest = sorted(terms, key=lambda term: -terms[term])
             print(f"query {qid}:", *(f"{term}^{terms[term]:.4g}" for term in heaviest), file=sys.stderr)
     run = index.search(queries, ranking, hits, threads=threads, remove_query=remove_query, qrels=judged)
-    qlucene.write_run(passages.applied(run), output or sys.stdout, str(ranking), output_format)
+    qlucene.write_run(passages.applied(run), output or sys.stdout, shareable(str(ranking)), output_format)

@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from qlucene.cli.experiment_options import DATASET_HELP, DatasetFlags, Seed, SetupFlags, TuningFlags
-from qlucene.cli.options import ModelKeys, TableFormat
+from qlucene.cli.options import ModelKeys, TableFormat, refuse_unread
 
 
 def tune(
@@ -25,9 +25,15 @@ def tune(
     """Search a grid of parameters, and report the score on topics that took no part in the choice."""
     from qlucene.experiments import tuning as grid_search
     from qlucene.experiments.collection import Setup
-    from qlucene.report.summaries import tuning_tables
+    from qlucene.formats.datasets.conventions import SELF_HITS
+    from qlucene.report.summaries import tuning_tables, with_conventions
     from qlucene.report.tables import show
 
+    refuse_unread("--topics", "--qrels")
     (ranking,), (dataset,) = keys.applied(model), flags.load([name] if name else [])
     outcome = grid_search.tune(dataset, ranking, tuning.plan(dataset, seed), measure, Setup(**setup))
-    show(tuning_tables(outcome, format), format)
+    *tables, last = tuning_tables(outcome, format)
+    conventions = dataset.conventions(own_measures=not measure)
+    if dataset.remove_query or dataset.drops_copies:
+        conventions.append(f"{SELF_HITS}." if dataset.remove_query else f"{SELF_HITS} if they hold its text.")
+    show([*tables, with_conventions(last, conventions, format)], format)

@@ -69,7 +69,7 @@ def check_collection(name: str, index: "Index", topics: Topics, qrels: pd.DataFr
             f"{name}: the index holds the documents of {len(found):,} of the "
             f"{counted(wanted.sum(), 'relevant judgment')} (it lacks "
             f"{examples(docnos[~indexed].tolist()) or 'none'}); give the documents that were judged, under "
-            "the same ids" + ", or --partial if only a part of them is meant" * bool(len(found))
+            f"the same ids{', or --partial if only a part of them is meant' if len(found) else ''}"
         )
     answerable = set(qrels["qid"][wanted & indexed])
     hopeless = [qid for qid in topics if qid not in answerable]

@@ -1,30 +1,36 @@
 """A dataset made ready for experiments: indexed, checked, and with its queries analysed once."""
 
 import json
-import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
 from importlib.metadata import version
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 import xxhash
 
-from qlucene.console import log
+from qlucene.console import counted, log
 from qlucene.errors import QluceneError
 from qlucene.evaluation.consistency import Audit, check_collection
 from qlucene.evaluation.scores import uses_judgments
-from qlucene.formats.datasets.description import flat_options
-from qlucene.formats.datasets.loading import Dataset, checksum, load_dataset
+from qlucene.experiments.naming import file_name
+from qlucene.formats.datasets.conventions import SELF_HITS
+from qlucene.formats.datasets.description import BUILDING_KEYS, flat_options
+from qlucene.formats.datasets.language import warn_unless_english
+from qlucene.formats.datasets.loading import Dataset, checksum, is_pipe, load_dataset
 from qlucene.formats.documents import paths_of
 from qlucene.formats.files import on_disk
-from qlucene.index.build import build_index
+from qlucene.index.build import build_index, input_states
 from qlucene.index.index import Index
 from qlucene.models import Model
 from qlucene.query import Terms
 from qlucene.settings import Analysis
-from qlucene.storage import StrPath, locked
+from qlucene.storage import StrPath, locked, protect_inputs
+
+_INDEX_KEYS = {*asdict(Analysis()), *BUILDING_KEYS, "encoding", "keep_first"}
+"""The options that shape an index, as against those that say how topics, qrels and runs are read."""
 
 
 @dataclass(frozen=True)
@@ -54,7 +60,8 @@ class Workload:
     qrels: pd.DataFrame
     hits: int
     threads: int
-    remove_query: bool
+    remove_query: Any
+    """Whether to drop self-hits, or the set of the topics that lose theirs."""
 
     def search(self, index: Index, model: Model) -> pd.DataFrame:
         """Only true relevance feedback is shown the judgments."""
@@ -73,36 +80,50 @@ class Collection:
     checksums: dict[str, str]
     """Of the inputs, as they were when it was opened."""
 
+    def conventions(self, own_measures: bool = True) -> list[str]:
+        """Those of its dataset, and how many self-hits are dropped."""
+        return self.dataset.conventions(own_measures) + _self_hits_note(self.index, self.workload)
+
 
 def digest(value: object) -> str:
     """A checksum of anything that JSON can hold."""
     return xxhash.xxh3_128_hexdigest(json.dumps(value).encode())
 
 
-def file_name(name: str, taken: Iterable[str] = ()) -> str:
-    """A name that any file system and shell takes, and that differs from those `taken` even in lower case."""
-    stem = candidate = re.sub(r"[^\w.+=,-]+", "_", name)[:60].strip("._-") or "unnamed"
-    lowered, number = {each.lower() for each in taken}, 1
-    while candidate.lower() in lowered:
-        candidate = f"{stem}-{(number := number + 1)}"
-    return candidate
-
-
 def as_dataset(dataset: Dataset | StrPath) -> Dataset:
     return dataset if isinstance(dataset, Dataset) else load_dataset(dataset)
 
 
-def require_apart(folder: StrPath, inputs: Iterable[StrPath], advice: str) -> None:
-    """Refuse to write a folder that holds an input, or that lies in one and would be read with it."""
-    target = Path(folder).resolve()
-    for path in (Path(each).resolve() for each in inputs):
-        if path.is_relative_to(target) or target.is_relative_to(path):
-            raise QluceneError(f"cannot write {folder}, which overlaps {path}; {advice}")
+def _with_own_document(index: Index, topics: Iterable[str]) -> list[str]:
+    """The topics whose id is also a document's."""
+    ids = list(topics)
+    return list(compress(ids, index.contains(ids)))
+
+
+def _copied_topics(dataset: Dataset, index: Index) -> frozenset[str]:
+    """The topics that are documents too: under their id, with their text, and not judged to answer them."""
+    qrels, texts, copied = dataset.qrels, dataset.texts(), []
+    answers = set(qrels["qid"][(qrels["qid"] == qrels["docno"]) & (qrels["label"] > 0)])
+    for qid in _with_own_document(index, (qid for qid in texts if texts[qid].strip() and qid not in answers)):
+        if (text := index.text(qid)) is None:
+            raise QluceneError(
+                f"{dataset.name}: the document {qid!r} has a topic's id, and the index stores no text to "
+                "show whether it is that topic; give --remove-query to drop such hits, or --keep-query"
+            )
+        if " ".join(texts[qid].split()) in " ".join(text.split()):
+            copied.append(qid)
+    return frozenset(copied)
+
+
+def _self_hits_note(index: Index, workload: Workload) -> list[str]:
+    dropped = workload.remove_query
+    topics = _with_own_document(index, workload.queries) if dropped is True else dropped
+    return [f"{SELF_HITS} for {counted(len(topics), 'topic')}."] if topics else []
 
 
 def _given_index(dataset: Dataset, client: Any = None) -> Index:
     analysis = dataset.options.analysis
-    named = analysis != Analysis() or dataset.description.keys() & {"language", "stemmer"}
+    named = not analysis.leaves_language_open
     assert dataset.index is not None
     return Index(dataset.index, analysis if named else None, client=client)
 
@@ -112,37 +133,44 @@ def input_checksums(dataset: Dataset) -> dict[str, str]:
     if dataset.documents is None:
         sums = {"index": _given_index(dataset).fingerprint}
     else:
-        sums = {"documents": checksum(dataset.documents)}
+        sums = {"documents": checksum(dataset.documents, dataset.options.reading)}
     if (tokenizer := dataset.options.analysis.tokenizer) and on_disk(tokenizer):
         sums["tokenizer"] = checksum(tokenizer)
     for part, loaded in {"topics": dataset.topics, "qrels": dataset.qrels.to_dict("list")}.items():
-        source = dataset.description.get(part)
-        sums[part] = checksum(source) if source and on_disk(source) else digest(loaded)
+        source = dataset.description.get(part, "")
+        is_stored = source and on_disk(source) and not is_pipe(source)
+        sums[part] = checksum(source) if is_stored else digest(loaded)
     return sums
 
 
-def _index(dataset: Dataset, checksums: dict[str, str], setup: Setup) -> Index:
-    """An index is found again only by a key of all that shaped it, so a changed input gets a new one."""
+def _index(dataset: Dataset, setup: Setup) -> tuple[Index, dict[str, str]]:
+    """With the inputs' checksums. An index is found again only by a key of all that shaped it."""
     if dataset.documents is None:
-        return _given_index(dataset, setup.client)
+        return _given_index(dataset, setup.client), input_checksums(dataset)
     sources = paths_of(dataset.documents)
+    states = input_states(sources)  # before the checksum, so that the index is of the files that it is of
+    checksums = input_checksums(dataset)
     # A file's name can decide its format and be a document's id. Lucene cannot open a newer major's index.
     names = [Path(source).name for source in sources if on_disk(source)]
     software = version("qlucene"), version("pyserini").partition(".")[0]
     inputs = checksums["documents"], checksums.get("tokenizer"), names
-    key = digest([inputs, flat_options(dataset.options), software])[:16]
+    shaping = {key: value for key, value in flat_options(dataset.options).items() if key in _INDEX_KEYS}
+    key = digest([inputs, shaping, software])[:16]
     home = Path(setup.indexes)
     path = min(home.glob(f"[!.]*-{key}"), default=home / f"{file_name(dataset.name)}-{key}")
     if not path.exists():
-        require_apart(path, sources, "choose another folder for indexes with --indexes")
+        protect_inputs(path, sources)
+        # A copy has every setting named, so that the build takes the language that is in the key.
+        options = replace(dataset.options, analysis=replace(dataset.options.analysis))
         with locked(path):
             if not path.exists():  # another process may have built it while this one waited
                 log.info("%s: building the index %s", dataset.name, path)
-                return build_index(
-                    dataset.documents, path, dataset.options, threads=setup.threads, client=setup.client
+                built = build_index(
+                    sources, path, options, threads=setup.threads, client=setup.client, states=states
                 )
+                return built, checksums
     log.info("%s: reusing the index %s", dataset.name, path)
-    return Index(path, client=setup.client)
+    return Index(path, client=setup.client), checksums
 
 
 def workload_of(dataset: Dataset, index: Index, setup: Setup) -> tuple[Workload, Audit]:
@@ -150,11 +178,17 @@ def workload_of(dataset: Dataset, index: Index, setup: Setup) -> tuple[Workload,
     audit = check_collection(dataset.name, index, dataset.topics, dataset.qrels, setup.partial)
     qrels = dataset.qrels[dataset.qrels["qid"].isin(list(dataset.topics))] if setup.partial else dataset.qrels
     queries = index.prepare(dataset.topics)
-    return Workload(queries, qrels, setup.hits, setup.threads or 1, dataset.remove_query), audit
+    remove_query = dataset.remove_query or (dataset.drops_copies and _copied_topics(dataset, index)) or False
+    workload = Workload(queries, qrels, setup.hits, setup.threads or 1, remove_query)
+    for note in _self_hits_note(index, workload):
+        log.info("%s: %s", dataset.name, note)
+    return workload, audit
 
 
 def open_collection(dataset: Dataset, setup: Setup) -> Collection:
     """Build or reuse the dataset's index, and check that its topics and judgments belong to it."""
-    checksums = input_checksums(dataset)
-    index = _index(dataset, checksums, setup)
+    index, checksums = _index(dataset, setup)
+    if dataset.documents and dataset.options.analysis.leaves_language_open:
+        texts = index.reader.sample_texts.values() or dataset.texts().values()
+        warn_unless_english(f"the texts of {dataset.name}", texts)
     return Collection(dataset, index, *workload_of(dataset, index, setup), checksums)

@@ -4,6 +4,7 @@ import os
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from qlucene.evaluation.measures import Measures, parse_measures
 from qlucene.evaluation.scores import JUDGED_FEEDBACK, Scores, run_names, uses_judgments, without_own_query
 from qlucene.evaluation.significance import Testing
 from qlucene.experiments.collection import Collection, Setup, as_dataset, digest, open_collection
+from qlucene.experiments.naming import numbered, run_labels, shareable
 from qlucene.experiments.tuning import Grid, Tuner, Tuning, TuningPlan, free_grid, grid_points
 from qlucene.formats.align import align_run
 from qlucene.formats.datasets.loading import Dataset, checksum
@@ -58,6 +60,8 @@ class Experiment:
     """The `BREAKDOWNS` that its tables show."""
     testing: Testing = field(default_factory=Testing)
     setup: Setup = field(default_factory=Setup)
+    folders_in_names: bool = False
+    """Call the systems by their whole strings and paths, in tables, file names and run tags."""
 
     def __post_init__(self) -> None:
         if not self.datasets:
@@ -90,6 +94,13 @@ class Experiment:
         bm25 = [name for name, m in models.items() if isinstance(m, LuceneBM25) and not (m.rm3 or m.rerank)]
         return models, files[self.baseline] if self.baseline else next(iter(bm25 or models))
 
+    def labels(self) -> dict[str, str]:
+        """What each model and run is called in the results."""
+        models, runs = list(self.systems()[0]), run_names(self.runs)
+        if self.folders_in_names:
+            return {name: name for name in (*models, *runs)}
+        return dict(zip(models, numbered(list(map(shareable, models))), strict=True)) | run_labels(runs)
+
     def files(self) -> list[str]:
         """The files that it reads beside its datasets: runs, folds and priors."""
         files = [*run_names(self.runs).values(), _folds_file(self.tuning)]
@@ -109,6 +120,13 @@ def _folds_file(plan: TuningPlan | None) -> StrPath | None:
     return None if plan is None or isinstance(plan.folds, int) else plan.folds
 
 
+def relevance_level(measure: str) -> int:
+    """The least grade that a measure gives credit for."""
+    settings = parse_measures(measure)[measure].params
+    gains = settings.get("gains", {})
+    return settings.get("rel") or next(grade for grade in count(1) if gains.get(grade, grade) > 0)
+
+
 @dataclass(frozen=True, eq=False)
 class Result:
     """The systems on one collection. Every mapping is by the system's name."""
@@ -120,6 +138,8 @@ class Result:
     runs: dict[str, pd.DataFrame]
     tunings: dict[str, Tuning]
     scores: Scores
+    conventions: Sequence[str] = ()
+    """What a reader must know of all the scores, in sentences for the tables."""
     _groups: dict[str, dict[str, Scores]] = field(default_factory=dict, init=False, repr=False)
 
     def topic_lengths(self, by: str) -> pd.Series:
@@ -131,7 +151,7 @@ class Result:
             return pd.Series(
                 {q: sum(t.values()) if isinstance(texts[q], str) else len(t) for q, t in queries}
             )
-        relevant = workload.qrels[workload.qrels["label"] > 0]
+        relevant = workload.qrels[workload.qrels["label"] >= relevance_level(self.scores.first_measure)]
         relevant = relevant[index.contains(relevant["docno"].to_numpy())]
         return pd.Series(index.lengths(relevant["docno"].to_numpy()), relevant["qid"]).groupby(level=0).mean()
 
@@ -175,7 +195,7 @@ def _names(datasets: Sequence[Dataset]) -> list[str]:
     for dataset in datasets:
         fields = "+".join(dataset.description.get("topic_fields", ()))
         names.append(f"{dataset.name} ({fields})" if counts[dataset.name] > 1 and fields else dataset.name)
-    return [f"{name} #{n}" if names.count(name) > 1 else name for n, name in enumerate(names, 1)]
+    return numbered(names)
 
 
 def _points(models: dict[str, Model], given: Grid) -> dict[str, list[dict[str, Any]]]:
@@ -197,8 +217,9 @@ def _foreign_run(name: str, path: StrPath, collection: Collection) -> pd.DataFra
     workload = collection.workload
     run = align_run(read_run(path, collection.dataset.options.reading), workload.qrels, name)
     check_run(name, collection.index, run)
-    if workload.remove_query:
-        run = without_own_query(run, name)
+    if topics := workload.remove_query:
+        losing = run["qid"].isin(run["qid"] if topics is True else topics)
+        run = pd.concat([without_own_query(run[losing], name), run[~losing]], ignore_index=True)
     if (depth := run["rank"].max() + 1) > workload.hits:
         log.warning(
             "%s has up to %d hits a topic, and the models only %d (--hits)", name, depth, workload.hits
@@ -218,10 +239,9 @@ def _estimated(estimates: dict[str, Any]) -> str:
 
 def _notes(run: pd.DataFrame, tuning: Tuning | None, others_tuned: bool) -> list[str]:
     parts = (
-        JUDGED_FEEDBACK * uses_judgments(run.attrs.get("model") or run.attrs.get("tag") or ""),
-        f"tuned on {tuning.measure}: held-out scores of {tuning.method}"
-        if tuning
-        else "not tuned" * others_tuned,
+        JUDGED_FEEDBACK if uses_judgments(run.attrs.get("model") or run.attrs.get("tag") or "") else "",
+        f"tuned on {tuning.measure}: held-out scores of {tuning.method}" if tuning else "",
+        "not tuned" if others_tuned and not tuning else "",
         _estimated(run.attrs.get("estimates", {})),
     )
     return list(filter(None, parts))
@@ -229,11 +249,13 @@ def _notes(run: pd.DataFrame, tuning: Tuning | None, others_tuned: bool) -> list
 
 def _result(name: str, dataset: Dataset, experiment: Experiment) -> Result:
     (models, baseline), plan, setup = experiment.systems(), experiment.tuning, experiment.setup
+    labels = experiment.labels()
+    models, baseline = {labels[spec]: model for spec, model in models.items()}, labels[baseline]
     points = _points(models, plan.grid) if plan else {}
     measures = parse_measures(experiment.measures or dataset.measures)
     if deep := [each for each, measure in measures.items() if measure.params.get("cutoff", 0) > setup.hits]:
         log.warning("%s sees only the %d hits of --hits", ", ".join(deep), setup.hits)
-    files = run_names(experiment.runs)
+    files = {labels[label]: path for label, path in run_names(experiment.runs).items()}
     if clash := files.keys() & models.keys():
         raise QluceneError(f"the run file {clash.pop()} has the name of a model in the table; rename it")
     collection = open_collection(dataset, setup)
@@ -246,6 +268,8 @@ def _result(name: str, dataset: Dataset, experiment: Experiment) -> Result:
             runs[label] = tuner.held_out_run(tunings[label])
         else:
             runs[label] = collection.workload.search(collection.index, model)
+        if not experiment.folders_in_names:
+            runs[label].attrs["model"] = shareable(runs[label].attrs["model"])
     if all(run.empty for run in runs.values()):
         raise QluceneError(
             f"{name}: no topic matches any document; check their language, and the topic field"
@@ -259,7 +283,9 @@ def _result(name: str, dataset: Dataset, experiment: Experiment) -> Result:
     scores = Scores(
         {label: evaluator(run) for label, run in runs.items()}, baseline, experiment.testing, notes
     )
-    return Result(name, collection, models, runs, tunings, scores)
+    return Result(
+        name, collection, models, runs, tunings, scores, collection.conventions(not experiment.measures)
+    )
 
 
 def run_experiment(experiment: Experiment) -> Comparison:

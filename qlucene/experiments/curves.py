@@ -8,12 +8,12 @@ import pandas as pd
 
 from qlucene.diagnostics.crosschecking import crosscheck
 from qlucene.diagnostics.departures import Departures, counterpart
-from qlucene.errors import QluceneError
+from qlucene.errors import QluceneError, require_choice
 from qlucene.evaluation.evaluator import Evaluator
 from qlucene.evaluation.measures import aggregate, parse_measures
 from qlucene.evaluation.significance import Testing
 from qlucene.experiments.collection import Collection
-from qlucene.experiments.comparison import Result
+from qlucene.experiments.comparison import DEFAULT_MODELS, Result, relevance_level
 from qlucene.experiments.tuning import sweep
 from qlucene.models import LuceneBM25, LuceneModel, Model, parse_model
 
@@ -26,14 +26,14 @@ VALUES = {
 """The smoothing parameters, and the points of their curves."""
 RECALLS = [step / 10 for step in range(11)]
 FEWEST_TOPICS, MOST_TOPICS, MOST_TERMS = 50, 250, 4000
-"""A sweep is dozens of searches, so it takes a sample of many topics, and a smaller one of long queries."""
+"""A ladder takes a sample of many topics, and a smaller one of long queries."""
 FEWEST_ON_LADDER, MOST_SCORES = 10, 4_000_000
 """Each rung of a ladder scores every document for every topic."""
 
 
 def precision_recall(result: Result, measure: str) -> pd.DataFrame:
     """Interpolated precision by recall (row) and system (column), at the relevance level of `measure`."""
-    level = parse_measures(measure)[measure].params.get("rel", 1)
+    level = relevance_level(measure)
     names = [f"IPrec(rel={level})@{recall}" for recall in RECALLS]
     evaluator = Evaluator(result.collection.workload.qrels, names)
     return pd.DataFrame(
@@ -41,12 +41,11 @@ def precision_recall(result: Result, measure: str) -> pd.DataFrame:
     )
 
 
-def sampled(collection: Collection, seed: int, ladder: bool = False) -> Collection:
-    """The collection with as many of its judged topics as a sweep or a ladder can afford, drawn at random."""
+def sampled(collection: Collection, seed: int) -> Collection:
+    """The collection with as many of its judged topics as a ladder can afford, drawn at random."""
     workload = collection.workload
     topics = np.random.default_rng(seed).permutation(workload.qrels["qid"].unique())[:MOST_TOPICS]
-    if ladder:
-        topics = topics[: max(FEWEST_ON_LADDER, MOST_SCORES // collection.audit.documents)]
+    topics = topics[: max(FEWEST_ON_LADDER, MOST_SCORES // collection.audit.documents)]
     terms = np.cumsum([len(workload.queries.get(qid, ())) for qid in topics])
     chosen = set(topics[: max(FEWEST_TOPICS, np.count_nonzero(terms <= MOST_TERMS))])
     qrels = workload.qrels[workload.qrels["qid"].isin(chosen)]
@@ -70,16 +69,29 @@ def varying(models: Iterable[Model], key: str) -> list[Model]:
     return list(dict.fromkeys(reset))
 
 
+def _usual_values(model: Model, key: str) -> Sequence[float]:
+    require_choice(f"parameter of {model}", key, model.parameters())
+    if values := VALUES.get(key) or model.grid().get(key):
+        return values
+    raise QluceneError(f"{key} has no usual values to try; give them as values=[...]")
+
+
 def sensitivity(
     collection: Collection,
-    models: Sequence[str | Model] = ("lucene-qld", "dirichlet"),
+    models: str | Sequence[str | Model] = (),
     key: str = "mu",
     measure: str = "AP",
     values: Sequence[float] = (),
 ) -> pd.DataFrame:
-    """A measure for each value of a parameter (row) and each model (column), over all judged topics."""
-    values, (measure,), curves = values or VALUES[key], parse_measures(measure), {}
-    for model in map(parse_model, models):
+    """A measure for each value of a parameter (row) and each model (column), over all judged topics.
+
+    The models are by default those of `compare` that have the key, and the values those of their grid.
+    """
+    chosen = list(map(parse_model, [models] if isinstance(models, str) else models))
+    if not (chosen := chosen or varying(plain_models(map(parse_model, DEFAULT_MODELS)), key)):
+        raise QluceneError(f"none of the default models has the parameter {key!r}; name the models")
+    values, (measure,), curves = list(values) or _usual_values(chosen[0], key), parse_measures(measure), {}
+    for model in chosen:
         points = [model.with_values({key: value}) for value in values]
         scores = sweep(collection.index, collection.workload, points, measure)
         curves[str(model)] = [aggregate(scores[point].to_frame(measure))[measure] for point in scores]
@@ -112,7 +124,7 @@ def ladders(
                 threads=workload.threads,
             )
         except QluceneError as error:  # a sample may have no hits, or nothing relevant
-            yield f"No breakdown of {model}: {error}."
+            yield f"No breakdown of {model}: {error}.".replace(str(collection.index), "the index")
         else:
             yield (
                 check.departures

@@ -1,11 +1,12 @@
 """Builds an ordinary Anserini index, or several shards of one, with its record and snapshot."""
 
 import os
-import re
+import shutil
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -18,8 +19,10 @@ from qlucene import limits
 from qlucene.console import counted, examples, log, progress
 from qlucene.engine.store import write_store
 from qlucene.errors import QluceneError
+from qlucene.formats.datasets.language import script_language, stated_language, warn_unless_english
 from qlucene.formats.documents import Document, paths_of, read_documents
 from qlucene.formats.fields import Repeats
+from qlucene.formats.files import folder_files, on_disk
 from qlucene.index import record
 from qlucene.index.cluster import connect, remote_map
 from qlucene.index.derived import SNAPSHOT, snapshot_writer
@@ -27,17 +30,20 @@ from qlucene.index.index import Index
 from qlucene.index.segmenting import Rewrite, fetch_tokenizer, rewriter
 from qlucene.jvm.indexer import check_classes, collection_documents, indexer
 from qlucene.jvm.reader import Reader
-from qlucene.settings import HAN, Analysis, IndexOptions, Reading
-from qlucene.storage import StrPath, whole_folder
+from qlucene.settings import Analysis, IndexOptions, Reading
+from qlucene.storage import StrPath, file_states, note_input, protect_inputs, whole_folder
 
 _BATCH_BYTES = 8 << 20
+_LANGUAGE_SAMPLE = 1000  # documents
 _BLANK = "".join(map(chr, range(33)))  # what Java's trim() removes
 
 
 def _check_options(options: IndexOptions) -> None:
     if not 1 <= options.shards <= limits.SHARDS:
         raise QluceneError(f"--shards must be from 1 to {limits.SHARDS:,}, not {options.shards}")
-    if options.collection and replace(options.reading, keep_first=False) != Reading():
+    reading = options.reading
+    chosen = reading.format or reading.id_field or reading.text_fields or reading.encoding != Reading.encoding
+    if options.collection and chosen:
         raise QluceneError(
             "--encoding, --input-format, --id-field and --text-field are for qlucene's own readers, "
             "and Anserini's --collection would ignore them"
@@ -57,11 +63,22 @@ def _check_target(path: Path, overwrite: bool, inputs: Sequence[StrPath]) -> Non
         )
     if not overwrite:
         raise QluceneError(f"{path} already holds an index; add --overwrite to replace it")
-    for folder in map(Path, inputs):
-        if path.resolve().is_relative_to(folder.resolve()):
-            raise QluceneError(
-                f"the index at {path} would be read as input with {folder}; choose a place outside"
-            )
+    protect_inputs(path, inputs)
+
+
+def input_states(inputs: Sequence[StrPath]) -> dict[Path, tuple[int, ...]]:
+    """The `file_states` of all the files among some inputs."""
+    places = list(filter(None, map(on_disk, inputs)))
+    return file_states(
+        file for place in places for file in (folder_files(place) if place.is_dir() else [place])
+    )
+
+
+def _link(link: Path, target: Path) -> None:
+    try:
+        link.symlink_to(target)
+    except OSError:  # Windows allows links to few users, and some file systems have none
+        (shutil.copytree if target.is_dir() else shutil.copyfile)(target, link)
 
 
 def _as_folder(inputs: Sequence[StrPath], scratch: Path) -> Path:
@@ -70,11 +87,12 @@ def _as_folder(inputs: Sequence[StrPath], scratch: Path) -> Path:
     for path in paths:
         if not path.exists():
             raise QluceneError(f"{path} does not exist")
+        note_input(path)
     if len(paths) == 1 and paths[0].is_dir():
         return paths[0].resolve()
     for number, path in enumerate(paths):
         (scratch / "input" / str(number)).mkdir(parents=True)
-        (scratch / "input" / str(number) / path.resolve().name).symlink_to(path.resolve())
+        _link(scratch / "input" / str(number) / path.resolve().name, path.resolve())
     return scratch / "input"
 
 
@@ -191,14 +209,27 @@ def _write_shards(folder: Path, files: Sequence[Path], write: Callable[[Path], s
     record.write_shard_list(folder, fingerprints)
 
 
-def _warn_of_chinese(reader: Reader, analysis: Analysis) -> None:
-    if analysis.language == "en" and not (analysis.pretokenized or analysis.rewrites):
-        text = "".join(reader.sample_texts.values())
-        if 4 * len(re.findall(f"[{HAN}]", text)) > len(text):
-            log.warning(
-                "the text looks Chinese, and the English analyzer splits it into single characters; "
-                "--language zh indexes pairs of them, as `compare` does for Chinese topics"
-            )
+def _first(documents: Iterator[Document]) -> list[Document]:
+    """Enough of the first documents to tell their language."""
+    taken, size = [], 0
+    for document in documents:
+        taken.append(document)
+        size += len(document.text)
+        if len(taken) == _LANGUAGE_SAMPLE or size >= _BATCH_BYTES:
+            break
+    return taken
+
+
+def _in_language(options: IndexOptions, source: StrPath, first: Sequence[Document]) -> IndexOptions:
+    texts = [document.text for document in first]
+    language = stated_language(source) or script_language(texts)
+    if language is None:
+        warn_unless_english("the documents", texts)
+    elif language != "en":
+        log.warning(
+            "indexing as --language %s, as the documents show; --language en overrides that", language
+        )
+    return replace(options, analysis=Analysis(language or "en"))
 
 
 def build_index(
@@ -208,15 +239,19 @@ def build_index(
     overwrite: bool = False,
     threads: int | None = None,
     client: Any = None,
+    *,
+    states: dict[Path, tuple[int, ...]] | None = None,
 ) -> Index:
     """Index files, folders or an ir_datasets id at `path`, where the index appears whole or not at all.
 
-    `client`, a Dask client or a scheduler's address, builds the shards on its workers.
+    `client`, a Dask client or a scheduler's address, builds the shards on its workers. An input that is
+    edited before the index is whole stops the build: since the call, or since `states` were taken.
     """
     options, target, inputs = options or IndexOptions(), Path(path), paths_of(source)
     _check_options(options)
     check_target = partial(_check_target, target, overwrite, inputs)
     check_target()
+    states = input_states(inputs) if states is None else states
     tokenizer = fetch_tokenizer(options.analysis.tokenizer) if options.analysis.tokenizer else None
     rewrite = rewriter(options.analysis, tokenizer)
     by_anserini = options.collection and not (rewrite or options.shards > 1 or options.reading.keep_first)
@@ -229,14 +264,17 @@ def build_index(
     with whole_folder(target) as draft, TemporaryDirectory(dir=draft, ignore_cleanup_errors=True) as name:
         check_target()  # another process may have built it while this one waited
         scratch = Path(name)
-        if by_anserini:
-            _write_index(draft, _as_folder(inputs, scratch), options, None, threads)
+        if options.collection:
+            folder = _as_folder(inputs, scratch)
+            documents = _from_collection(folder, options.collection, options.reading.keep_first)
         else:
-            documents = (
-                _from_collection(_as_folder(inputs, scratch), options.collection, options.reading.keep_first)
-                if options.collection
-                else read_documents(source, options.reading)
-            )
+            documents = read_documents(source, options.reading)
+        if options.analysis.leaves_language_open and options.generator == IndexOptions.generator:
+            first = _first(documents)
+            options, documents = _in_language(options, inputs[0], first), chain(first, documents)
+        if by_anserini:
+            _write_index(draft, folder, options, None, threads)
+        else:
             with progress("Indexing" if options.shards == 1 else "Reading documents") as advance:
                 batches = _batches(documents, rewrite, advance)
                 if options.shards == 1:
@@ -249,6 +287,7 @@ def build_index(
         with closing(Reader(record.shard_paths([draft]))) as reader:
             if not reader.tokens:
                 raise QluceneError(f"none of the {counted(reader.documents, 'document')} has a word to index")
-            _warn_of_chinese(reader, options.analysis)
+        if edited := sorted(dict(states.items() ^ input_states(inputs).items())):
+            raise QluceneError(f"{edited[0]} changed while it was being indexed; run the command again")
         check_target()  # nothing that was put there meanwhile is deleted
     return Index(target, client=client)

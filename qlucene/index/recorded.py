@@ -23,9 +23,9 @@ def analysis_of(reader: Reader, records: Sequence[Record | None], given: Analysi
         )
     if given and given.pretokenized:  # the queries are index terms already
         return given
-    default, recorded = asdict(Analysis(given.language) if given else Analysis()), asdict(analysis)
+    recorded = asdict(analysis)
     for key, value in asdict(given).items() if given else ():
-        if value != recorded[key] and (key == "language" or value != default[key]):
+        if given and (key == "language" or given.is_named(key)) and value != recorded[key]:
             raise QluceneError(
                 f"{path} was indexed with {key}={recorded[key]!r}, not {value!r}; "
                 "its queries follow the index"

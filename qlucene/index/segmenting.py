@@ -12,6 +12,7 @@ from pathlib import Path
 
 from qlucene.errors import QluceneError, optional_module
 from qlucene.settings import Analysis
+from qlucene.storage import note_input
 
 Rewrite = Callable[[str], str]
 
@@ -28,6 +29,7 @@ def fetch_tokenizer(name: str) -> str:
         raise QluceneError(
             f"cannot load the tokenizer {name!r}: {str(error).strip().splitlines()[0]}"
         ) from error
+    note_input(file)
     return file.read_text(encoding="utf-8")
 
 

@@ -23,9 +23,15 @@ _USUAL = (
 )
 _OTHER_LANGUAGES = tuple(Analysis(language) for language in LANGUAGES if language not in ("en", "zh"))
 _OTHER_ALPHABETS = tuple(map(Analysis, ("ru", "ar", "fa", "hi", "bn", "te")))
+_LATIN_ALPHABET = tuple(
+    map(Analysis, ("da", "de", "es", "fi", "fr", "hu", "it", "nl", "no", "pt", "sv", "tr"))
+)
 _ADVICE = "name its analyzer with --language, --stemmer, --keepStopwords, --stopwords or --pretokenized"
 
 _TERMS = 500
+_FEWEST_WORDS = 5  # from which a language can be told
+_ENGLISH_SHARE = 0.48
+"""Of an index's frequent terms, some 0.7 are English words if it is English; up to 0.4 if it is French."""
 # Of Lucene's stop words, those that no usual word stems to: "its" becomes "it", and "one" becomes "on".
 _STOP_WORDS = {"the", "of", "and", "to", "in", "for", "with", "that"}
 _ENGLISH_WORDS = {"the", "from", "which", "have"}
@@ -42,15 +48,16 @@ def _flags(analysis: Analysis) -> str:
         return "--pretokenized"
     if analysis.language != "en":
         return f"--language {analysis.language}"
-    own_words = " --stopwords" * (analysis.stopwords is not None)
-    return f"--stemmer {analysis.stemmer}" + " --keepStopwords" * analysis.keep_stopwords + own_words
+    if analysis.stopwords is not None:
+        return f"--stemmer {analysis.stemmer} --stopwords"
+    return f"--stemmer {analysis.stemmer}{' --keepStopwords' if analysis.keep_stopwords else ''}"
 
 
-def _dropped(terms: list[str], analysis: Analysis) -> list[str]:
+def _dropped(terms: list[str], analysis: Analysis, fewest: int = 4) -> list[str]:
     """The analyzer's stop words among the ten most frequent terms, if they are many."""
     top = terms[:10]
     dropped = [term for term, tokens in zip(top, Analyzer(analysis).tokens(top), strict=True) if not tokens]
-    return dropped if len(dropped) >= 4 else []
+    return dropped if len(dropped) >= fewest else []
 
 
 def _unstemmed(terms: list[str], stemmer: str) -> list[str]:
@@ -104,6 +111,28 @@ def _against(terms: list[str], analysis: Analysis) -> list[str]:
     return (_against_bigrams(terms) if analysis.language == "zh" else []) or _dropped(terms, analysis)
 
 
+def _english_share(words: list[str]) -> float:
+    """The share that are English words, or their Porter stems.
+
+    The Krovetz stemmer serves as the dictionary: it takes -ment off only where that leaves one of its words.
+    """
+    stemmer = Analyzer(Analysis(stemmer="krovetz", keep_stopwords=True))
+    probes = [f"{form}ment" for word in words for form in (word, f"{word}e")]
+    known = [stem != [probe] for probe, stem in zip(probes, stemmer.tokens(probes), strict=True)]
+    return sum(map(max, known[::2], known[1::2])) / len(words)
+
+
+def _is_other_language(terms: list[str]) -> bool:
+    """Whether the words are not English, and their language's stop words have been removed."""
+    words = [term for term in terms if term.isalpha() and len(term) > 2]
+    return (
+        len(words) >= _FEWEST_WORDS
+        and _ENGLISH_WORDS.isdisjoint(terms[:50])  # further down, they may be from quotations
+        and _english_share(words) < _ENGLISH_SHARE
+        and not any(_dropped(terms, each, fewest=3) for each in _LATIN_ALPHABET)
+    )
+
+
 def _by_vocabulary(terms: list[str]) -> Analysis | None:
     """The most usual analyzer that the frequent terms allow; None if they leave it open."""
     if 2 * sum(bool(_OTHER_LETTER.match(term)) for term in terms) > len(terms):
@@ -111,6 +140,8 @@ def _by_vocabulary(terms: list[str]) -> Analysis | None:
         return Analysis() if any(_dropped(terms, each) for each in _OTHER_ALPHABETS) else None
     if 2 * sum(bool(re.match(_HAN, term)) for term in terms) > len(terms):
         candidates: Iterable[Analysis] = (Analysis(), Analysis(language="zh"))
+    elif _is_other_language(terms):
+        return None
     elif _ENGLISH_WORDS.intersection(terms):
         candidates = (each for each in _USUAL if each.language == "en")
     else:

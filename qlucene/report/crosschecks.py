@@ -47,12 +47,12 @@ def _agreement_tables(check: Crosscheck) -> list[Table]:
     largest = {"largest error": found.largest_difference, "relative": found.largest_relative_difference}
     title = f"{check.model} {'agrees' if check.ok else 'DOES NOT AGREE'} with the reference scorer"
     worst = Table(found.worst, "The worst pairs", ["error: in units of the tolerance."])
-    return [Table(pd.DataFrame([columns | largest]), title), *[worst] * (not check.ok)]
+    return [Table(pd.DataFrame([columns | largest]), title), *([] if check.ok else [worst])]
 
 
 def _effects_table(ladder: Departures, effects: pd.DataFrame) -> Table:
     def marked(row: pd.Series) -> Cell:
-        return Cell(row["value"], mark=("+" if row["difference"] > 0 else "-") * row["significant"])
+        return Cell(row["value"], mark=("+" if row["difference"] > 0 else "-") if row["significant"] else "")
 
     rows = []
     for measure, own in effects.groupby("measure", sort=False):
@@ -67,7 +67,7 @@ def _effects_table(ladder: Departures, effects: pd.DataFrame) -> Table:
         f"+/-: a significant change ({TESTS[ladder.testing.test]}, Holm-corrected, p below "
         f"{ladder.testing.alpha:g}). W/T/L: topics won, tied and lost."
     )
-    flags = [JUDGED_FEEDBACK] * uses_judgments(ladder.lucene)
+    flags = [JUDGED_FEEDBACK] if uses_judgments(ladder.lucene) else []
     topics = counted(int(effects[["wins", "ties", "losses"]].iloc[0].sum()), "judged topic")
     return Table(pd.DataFrame(rows), f"Effectiveness on {topics}", [legend, *flags])
 
@@ -99,7 +99,9 @@ def crosscheck_tables(check: Crosscheck, format: str = "text") -> list[Table]:
 
 
 def _example_table(example: CounterExample) -> Table:
-    query = " ".join(term + f"^{weight:.4g}" * (weight != 1) for term, weight in example.query.items())
+    query = " ".join(
+        term if weight == 1 else f"{term}^{weight:.4g}" for term, weight in example.query.items()
+    )
     frame = example.documents.rename(columns={"score": "run's score", "expected": "model's score"})
     held = [
         f"{row.docno} holds {row.terms or 'no term of the query'}." for row in example.documents.itertuples()
@@ -110,17 +112,18 @@ def _example_table(example: CounterExample) -> Table:
     return Table(frame.drop(columns="terms"), title, held)
 
 
-def validation_tables(validation: Validation, format: str = "text") -> list[Table]:
-    """Everything that `crosscheck --run` prints."""
+def validation_tables(validation: Validation, format: str = "text", run: str | None = None) -> list[Table]:
+    """Everything that `crosscheck --run` prints of one run. `run` names it among several."""
     example = validation.counter_example
     if format in RECORD_FORMATS:
         record = {"ok": validation.ok} | _scalars(validation, "model", "parameters", "counter_example")
         rows = None if example is None else example.documents.assign(qid=example.qid, problem=example.problem)
         frames = {"verdict": pd.DataFrame([record | validation.parameters]), "counter-example": rows}
-        return _records(validation.model, frames)
+        tables = _records(validation.model, frames)
+        return [Table(table.frame.assign(run=run)) for table in tables] if run else tables
     unit = validation.rounding
     rounding = "no scores" if unit is None else f"{unit:.0e}" if unit > 1e-12 else "none"
     summary = {"verdict": validation.verdict, "topics": validation.topics, "hits": validation.hits}
     frame = pd.DataFrame([summary | {"rounding": rounding}])
-    verdict = Table(frame, f"The run against {validation.model}", [validation.reason])
+    verdict = Table(frame, f"{run or 'The run'} against {validation.model}", [validation.reason])
     return [verdict, _example_table(example)] if example else [verdict]

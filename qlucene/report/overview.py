@@ -10,8 +10,8 @@ import pandas as pd
 from qlucene.console import hushed, progress
 from qlucene.diagnostics.departures import Departures
 from qlucene.experiments import curves
-from qlucene.experiments.collection import file_name
 from qlucene.experiments.comparison import Comparison, Result
+from qlucene.experiments.naming import file_name
 from qlucene.report import figures
 from qlucene.report.crosschecks import departure_tables
 from qlucene.report.pages import write_page
@@ -95,10 +95,9 @@ def _collection(result: Result, folder: Path, share: float) -> dict[str, Any]:
     scores, gallery = result.scores, _Gallery(folder, [])
     measure = scores.first_measure
     sample = curves.sampled(result.collection, scores.testing.seed)
-    smaller = curves.sampled(result.collection, scores.testing.seed, ladder=True)
     models = curves.plain_models(result.models.values())
     sweeps = {
-        key: curves.sensitivity(sample, varied, key, measure)
+        key: curves.sensitivity(result.collection, varied, key, measure)
         for key in curves.VALUES
         if (varied := curves.varying(models, key))
     }
@@ -110,8 +109,11 @@ def _collection(result: Result, folder: Path, share: float) -> dict[str, Any]:
         "documents": result.collection.audit.documents,
         "hits": result.collection.workload.hits,
         "topics": len(scores.topics),
-        "sampled": {"tune": len(sample.workload.queries), "crosscheck": len(smaller.workload.queries)},
-        "tables": [*score_tables(scores, "text"), *([choices_table(result)] if result.tunings else [])],
+        "sampled": len(sample.workload.queries),
+        "tables": [
+            *score_tables(scores, "text", conventions=result.conventions),
+            *([choices_table(result)] if result.tunings else []),
+        ],
         "differences": _differences(result, measure, gallery),
         "precision": _precision(result, measure, gallery),
         "sensitivity": [
@@ -122,7 +124,7 @@ def _collection(result: Result, folder: Path, share: float) -> dict[str, Any]:
         ],
         "ladders": [
             _ladder(each, measure, gallery)
-            for each in curves.ladders(smaller, models, measure, scores.testing)
+            for each in curves.ladders(sample, models, measure, scores.testing)
         ],
         "lengths": [_by_length(result, measure, by, gallery) for by in _LENGTHS],
         "view": topic_view(result, measure, share),
@@ -141,6 +143,7 @@ def _across(comparison: Comparison) -> Table:
         notes |= {
             f"{name} on {result.name}: {'; '.join(own)}": None for name, own in result.scores.notes.items()
         }
+        notes |= dict.fromkeys(f"{result.name}: {note}" for note in result.conventions)
     return Table(pd.DataFrame(columns).reset_index(names="model"), "The first measure of each", list(notes))
 
 

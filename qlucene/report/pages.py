@@ -54,7 +54,7 @@ def query_text(query: Topic) -> str:
 def excerpt(text: str | None, size: int) -> str:
     """The first `size` bytes of a text, on one line."""
     line = " ".join((text or "").split()).encode(errors="replace")
-    return line[:size].decode(errors="ignore") + "…" * (len(line) > size)
+    return line[:size].decode(errors="ignore") + ("…" if len(line) > size else "")
 
 
 def word_forms(index: Index, texts: Sequence[str], terms: Collection[str]) -> list[tuple[str, str]]:

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from qlucene.experiments.comparison import Result
+from qlucene.experiments.comparison import Result, relevance_level
+from qlucene.experiments.naming import shareable
 from qlucene.index.evidence import gather
 from qlucene.models import Model, reference
 from qlucene.models.base import Array
@@ -103,12 +104,12 @@ def topic_view(result: Result, measure: str, share: float = 1) -> dict[str, Any]
             if (terms := evidence.terms.tolist()) != topics[qid]["terms"]:
                 own["terms"] = terms
             if model != result.models[name]:
-                own["model"] = str(model)
+                own["model"] = shareable(str(model))
             for hit, account in zip(own["hits"], _accounts(model, evidence, most), strict=True):
                 hit += account
-    qrels = collection.workload.qrels
+    qrels, level = collection.workload.qrels, relevance_level(measure)
     for qid, docno, label in qrels[qrels["qid"].isin(qids)][["qid", "docno", "label"]].to_numpy().tolist():
-        topics[qid]["relevant"] += label > 0
+        topics[qid]["relevant"] += label >= level
         topics[qid]["judged"] += [(numbers[docno], label)] if docno in numbers else []
     ids = np.array(list(numbers), object)
     held, lengths = index.contains(ids), np.full(len(ids), None)
@@ -120,6 +121,7 @@ def topic_view(result: Result, measure: str, share: float = 1) -> dict[str, Any]
         "systems": list(tops),
         "baseline": list(tops).index(result.scores.baseline),
         "measure": measure,
+        "level": level,
         "units": UNITS,
         "topics": list(topics.values()),
         "documents": list(zip(numbers, lengths.tolist(), texts, strict=True)),

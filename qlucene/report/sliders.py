@@ -7,6 +7,7 @@ import pandas as pd
 
 from qlucene.console import hushed, log, progress
 from qlucene.diagnostics.explanation import explain, side_of
+from qlucene.experiments.naming import shareable
 from qlucene.index.index import SINGLE, Index
 from qlucene.models import Model, parse_model
 from qlucene.models.queries import Queries
@@ -56,7 +57,7 @@ def _stop(
         for docno, own in kept.groupby("docno", sort=False).indices.items()
     ]
     documents.sort(key=lambda document: document["rank"] or HITS + 1)
-    return {"model": side.model, "documents": documents, "more": len(left_out)}
+    return {"model": shareable(side.model), "documents": documents, "more": len(left_out)}
 
 
 def write_explanation(
@@ -80,7 +81,9 @@ def write_explanation(
             start = index.plan(queries, each.last_stage(), **options).models[0].parameters()[key]
             values = sorted({*STOPS[key], start})
             stops = [_stop(index, queries, _at(each, key, value), asked, **options) for value in values]
-            made.append({"model": str(each), "key": key, "values": values, "start": values.index(start)})
+            made.append(
+                {"model": shareable(str(each)), "key": key, "values": values, "start": values.index(start)}
+            )
             made[-1]["stops"] = stops
             advance(1)
     seen = [document for slider in made for stop in slider["stops"] for document in stop["documents"]]

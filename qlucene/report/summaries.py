@@ -45,6 +45,17 @@ def _notes_once(tables: Sequence[Table], format: str) -> list[Table]:
     return told
 
 
+def with_conventions(table: Table, conventions: Sequence[str], format: str) -> Table:
+    """The table with these sentences beneath it or, in records, in a column."""
+    if conventions and format in RECORD_FORMATS:
+        return table._replace(frame=table.frame.assign(conventions=" ".join(conventions)))
+    return table._replace(notes=[*table.notes, *conventions])
+
+
+def _titled(title: str, subject: str) -> str:
+    return f"{title}, {subject}" if title else subject
+
+
 def means_table(scores: Scores, title: str = "", label: str = "model") -> Table:
     """A row a system and a `Cell` a measure, with the best and the significant differences marked."""
     summary, several = scores.summary, len(scores.systems) > 1
@@ -59,8 +70,8 @@ def means_table(scores: Scores, title: str = "", label: str = "model") -> Table:
         f"+/-: significantly higher/lower than {scores.baseline} "
         f"({TESTS[testing.test]}, Holm-corrected, p below {testing.alpha:g})"
     )
-    heading = f"{title}{', ' * bool(title)}{counted(len(scores.topics), 'judged topic')}"
-    return Table(pd.DataFrame(rows.values()), heading, [*[legend] * several, *_footnotes(scores)])
+    heading = _titled(title, counted(len(scores.topics), "judged topic"))
+    return Table(pd.DataFrame(rows.values()), heading, [*([legend] if several else []), *_footnotes(scores)])
 
 
 def tests_table(scores: Scores, label: str = "model") -> Table:
@@ -86,18 +97,26 @@ def topics_table(scores: Scores, title: str = "", label: str = "model") -> Table
     """A row for each topic and system."""
     frames = {text: scores.systems[name] for name, text in _labels(scores).items()}
     rows = pd.concat(frames, names=[label]).swaplevel().loc[scores.topics].reset_index()
-    return Table(rows, f"{title}{', ' * bool(title)}by topic", _footnotes(scores))
+    return Table(rows, _titled(title, "by topic"), _footnotes(scores))
 
 
 def score_tables(
-    scores: Scores, format: str, by_topic: bool = False, title: str = "", label: str = "model"
+    scores: Scores,
+    format: str,
+    by_topic: bool = False,
+    title: str = "",
+    label: str = "model",
+    conventions: Sequence[str] = (),
 ) -> Sequence[Table]:
     """Everything that `eval` prints. In records by topic, those over all topics have the `qid` "all"."""
     if format in RECORD_FORMATS:
         frames = [scores.by_topic(), scores.summary.assign(qid="all")] if by_topic else [scores.summary]
-        return [Table(frame.rename(columns={"model": label})) for frame in frames]
+        return [
+            with_conventions(Table(frame.rename(columns={"model": label})), conventions, format)
+            for frame in frames
+        ]
     tables = [topics_table(scores, title, label)] if by_topic else []
-    tables.append(means_table(scores, title, label))
+    tables.append(with_conventions(means_table(scores, title, label), conventions, format))
     tables += [tests_table(scores, label)] if len(scores.systems) > 1 else []
     return _notes_once(tables, format)
 
@@ -121,7 +140,7 @@ def _setting(point: dict[str, Any]) -> str:
 
 def _edge_note(tuning: "Tuning", points: Sequence[int]) -> list[str]:
     edges = ", ".join(dict.fromkeys(edge for point in points for edge in tuning.edges(point)))
-    return [f"At the grid's edge for {tuning.model}: {edges}. A wider --grid may do better."] * bool(edges)
+    return [f"At the grid's edge for {tuning.model}: {edges}. A wider --grid may do better."] if edges else []
 
 
 def choices_table(result: "Result") -> Table:
@@ -155,9 +174,14 @@ def comparison_tables(comparison: "Comparison", format: str = "text") -> Sequenc
     for result in comparison.results:
         if format in RECORD_FORMATS:
             for frame in _records(result, by):
-                tables.append(Table(frame.assign(collection=result.name)[["collection", *frame]]))
+                table = Table(frame.assign(collection=result.name)[["collection", *frame]])
+                tables.append(with_conventions(table, result.conventions, format))
         else:
-            own = [*score_tables(result.scores, format, "topic" in by, result.name)]
+            own = [
+                *score_tables(
+                    result.scores, format, "topic" in by, result.name, conventions=result.conventions
+                )
+            ]
             own += [lengths_table(result, each) for each in by if each in _LENGTHS]
             own += [choices_table(result)] if result.tunings else []
             tables += _notes_once(own, format)
@@ -167,7 +191,7 @@ def comparison_tables(comparison: "Comparison", format: str = "text") -> Sequenc
 def tuning_tables(tuning: "Tuning", format: str = "text") -> Sequence[Table]:
     """Everything that `tune` prints. Each record's `kind` is grid, fold, in-sample or held-out."""
     measure, means, best = tuning.measure, tuning.scores.mean(), tuning.best_point
-    flags = [JUDGED_FEEDBACK] * uses_judgments(str(tuning.best))
+    flags = [JUDGED_FEEDBACK] if uses_judgments(str(tuning.best)) else []
     held_out = [float(tuning.scores.loc[choice.topics, choice.point].mean()) for choice in tuning.choices]
     if format in RECORD_FORMATS:
 
@@ -187,7 +211,9 @@ def tuning_tables(tuning: "Tuning", format: str = "text") -> Sequence[Table]:
         return [Table(pd.DataFrame(records, dtype=object))]
     shown = sorted(means.nlargest(_SHOWN_POINTS).index)
     grid = [(_setting(tuning.points[point]), Cell(means[point], point == best)) for point in shown]
-    which = f"the best {len(shown)} of " * (len(shown) < len(means)) + counted(len(means), "grid point")
+    which = (f"the best {len(shown)} of " if len(shown) < len(means) else "") + counted(
+        len(means), "grid point"
+    )
     folds = [
         (choice.fold, _setting(tuning.points[choice.point]), len(choice.topics), choice.training, value)
         for choice, value in zip(tuning.choices, held_out, strict=True)

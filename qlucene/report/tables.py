@@ -16,6 +16,7 @@ import pandas as pd
 from rich.cells import cell_len
 
 from qlucene.errors import require_choice
+from qlucene.experiments.naming import shareable
 
 FORMATS = ("text", "csv", "json", "markdown", "latex")
 RECORD_FORMATS = ("csv", "json")
@@ -58,12 +59,13 @@ def written(value: object) -> str:
         return "yes" if value else "no"
     if isinstance(value, float):
         return f"{value:.1e}" if 0 < abs(value) < 5e-5 else f"{value + 0.0:.4f}"
-    return _CONTROL.sub(lambda found: repr(found[0])[1:-1], str(value))
+    return _CONTROL.sub(lambda found: repr(found[0])[1:-1], shareable(str(value)))
 
 
 def _rows(frame: pd.DataFrame) -> list[list[Any]]:
     """Plain Python values, with None for every kind of missing one."""
-    return frame.astype(object).where(frame.notna(), None).to_dict("split", index=False)["data"]
+    rows = frame.astype(object).where(frame.notna(), None).to_dict("split", index=False)["data"]
+    return [[shareable(value) if isinstance(value, str) else value for value in row] for row in rows]
 
 
 def _is_number(value: object) -> bool:
@@ -122,7 +124,7 @@ def _text(table: Table, terminal: int | None = None) -> str:
     labels = max(1, min(2, numeric.index(True))) if any(numeric) else 1
     for number, block in enumerate(_blocks(widths, labels, terminal or sys.maxsize) if widths else ()):
         head, *body = ("  ".join(padded(row, c) for c in block).rstrip() for row in range(len(grid)))
-        lines += [*[""] * bool(number), head, "  ".join("-" * widths[c] for c in block), *body]
+        lines += [*([""] if number else []), head, "  ".join("-" * widths[c] for c in block), *body]
     return "\n".join([*lines, *(line for note in table.notes for line in wrapped(note))]) + "\n"
 
 
@@ -146,9 +148,8 @@ def _latex(table: Table) -> str:
 
     def number(cell: Cell) -> str:
         digits = re.sub("^-", "$-$", written(cell))
-        return (rf"\textbf{{{digits}}}" if cell.best else digits) + rf"\rlap{{$^{cell.mark}$}}" * bool(
-            cell.mark
-        )
+        mark = rf"\rlap{{$^{cell.mark}$}}" if cell.mark else ""
+        return (rf"\textbf{{{digits}}}" if cell.best else digits) + mark
 
     grid, numeric = _grid(table.frame, escape, number)
     head, *body = (" & ".join(row) + r" \\" for row in grid)
@@ -158,7 +159,7 @@ def _latex(table: Table) -> str:
     lines = [
         r"\begin{table}",
         r"\centering",
-        *[rf"\caption{{{caption}}}"] * bool(caption),
+        *([rf"\caption{{{caption}}}"] if caption else []),
         rf"\begin{{tabular}}{{{''.join('r' if is_number else 'l' for is_number in numeric)}}}",
         *(r"\toprule", head, r"\midrule", *body, r"\bottomrule"),
         r"\end{tabular}",

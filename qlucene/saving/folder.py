@@ -8,9 +8,11 @@ import pandas as pd
 
 from qlucene.console import counted, examples, log, progress
 from qlucene.errors import QluceneError
-from qlucene.experiments.collection import Setup, digest, file_name, require_apart
+from qlucene.experiments.collection import Setup, digest
 from qlucene.experiments.comparison import Comparison, Experiment, run_experiment
+from qlucene.experiments.naming import file_name
 from qlucene.formats.datasets.loading import checksum
+from qlucene.formats.documents import paths_of
 from qlucene.formats.runs import write_run
 from qlucene.report.summaries import comparison_tables
 from qlucene.report.tables import render
@@ -22,7 +24,7 @@ from qlucene.saving.manifest import (
     recorded_experiment,
     versions,
 )
-from qlucene.storage import StrPath, whole_folder
+from qlucene.storage import StrPath, protect_inputs, whole_folder
 
 _SUFFIXES = {"text": "txt", "csv": "csv", "json": "json", "markdown": "md", "latex": "tex"}
 _PER_TOPIC = "per-topic.csv"
@@ -53,7 +55,8 @@ def check_output(folder: StrPath, experiment: Experiment) -> None:
     """Refuse a folder whose replacement would lose anything but an earlier experiment's untouched output."""
     target = Path(folder)
     inputs = [file for dataset in experiment.datasets for file in dataset.files]
-    require_apart(target, [*inputs, *experiment.files()], "choose another --output")
+    inputs += [Path(path) for dataset in experiment.datasets for path in paths_of(dataset.index or ())]
+    protect_inputs(target, [*inputs, *experiment.files()])
     if any(Path(kept).resolve().is_relative_to(target.resolve()) for kept in (experiment.setup.indexes, ".")):
         raise QluceneError(
             f"{folder} holds the working folder or the indexes; give --output a folder of its own"
@@ -72,7 +75,7 @@ def default_output(comparison: Comparison) -> Path:
     inputs = [result.collection.checksums for result in comparison.results]
     key = digest([experiment_record(comparison.experiment), comparison.checksums, inputs, versions()])
     name = f"{file_name('+'.join(result.name for result in comparison.results))}-{key[:8]}"
-    folders = (Path("results", name + f"-{number}" * (number > 1)) for number in count(1))
+    folders = (Path("results", f"{name}-{number}" if number > 1 else name) for number in count(1))
     return next(folder for folder in folders if not (folder.is_dir() and _foreign(folder)))
 
 
@@ -133,7 +136,7 @@ def save(comparison: Comparison, folder: StrPath | None = None, report: bool | N
 
 def repeat(folder: StrPath, output: StrPath, setup: Setup = Setup()) -> Comparison:
     """Run a saved experiment again into `output`. A changed input, or a run that differs, is an error."""
-    require_apart(output, [folder], "the repeat needs a folder of its own")
+    protect_inputs(output, [folder])
     with reading_manifest(folder) as manifest:
         experiment = recorded_experiment(manifest, setup)
         then = {name: sum for name, sum in manifest["files"].items() if name.startswith("runs/")}

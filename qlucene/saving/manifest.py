@@ -54,18 +54,26 @@ def experiment_record(experiment: Experiment) -> dict[str, Any]:
         "testing": asdict(experiment.testing),
         "hits": experiment.setup.hits,
         "partial": experiment.setup.partial,
+        "folders_in_names": experiment.folders_in_names,
     }
 
 
-def _experiment(record: dict[str, Any], setup: Setup) -> Experiment:
+def _experiment(manifest: Manifest, setup: Setup) -> Experiment:
+    record = manifest["experiment"]
+    # A given index is searched with the analyzer that was used, whatever the flags or its terms suggested.
+    descriptions = [
+        description | then["analyzer"] if "index" in description else description
+        for description, then in zip(record["datasets"], manifest["collections"], strict=True)
+    ]
     if plan := record["tuning"]:
         plan = TuningPlan(
             **plan | {"validation": plan["validation"] and dataset_from_description(plan["validation"])}
         )
     return Experiment(
-        datasets=[dataset_from_description(description) for description in record["datasets"]],
+        datasets=[dataset_from_description(description) for description in descriptions],
         **{key: record[key] for key in ("models", "measures", "baseline", "runs", "by")},
         tuning=plan,
+        folders_in_names=record.get("folders_in_names", True),
         testing=Testing(**record["testing"]),
         setup=replace(setup, hits=record["hits"], partial=record["partial"]),
     )
@@ -92,6 +100,7 @@ def manifest_of(comparison: Comparison) -> Manifest:
             "checksums": result.collection.checksums,
             "analyzer": asdict(result.collection.index.analysis),
             "counts": asdict(result.collection.audit),
+            "conventions": list(result.conventions),
             "systems": {name: _system_record(result, name) for name in result.runs},
         }
         for result in comparison.results
@@ -122,7 +131,7 @@ def reading_manifest(folder: StrPath) -> Iterator[Manifest]:
 
 def recorded_experiment(manifest: Manifest, setup: Setup) -> Experiment:
     """A manifest's experiment, on the threads, indexes and cluster of `setup`, if no input has changed."""
-    experiment = _experiment(manifest["experiment"], setup)
+    experiment = _experiment(manifest, setup)
     changed = [name for name, now in experiment.checksums().items() if now != manifest["checksums"].get(name)]
     for dataset, then in zip(experiment.datasets, manifest["collections"], strict=True):
         for part, now in input_checksums(dataset).items():

@@ -48,8 +48,8 @@ def test_the_sample_is_described_without_its_path():
 def test_beir(write, name, within):
     path = write(name, {within + member: text for member, text in BEIR.items()})
     test, dev = reloaded(load_dataset(path)), reloaded(load_dataset(path, split="dev", remove_query=False))
-    assert (test.name, test.topics, test.remove_query) == ("pets", {"1": "cats"}, True)
-    assert (dev.name, dev.topics, dev.remove_query) == ("pets/dev", {"2": "dogs"}, False)
+    assert (test.name, test.topics, test.drops_copies) == ("pets", {"1": "cats"}, True)
+    assert (dev.name, dev.topics, dev.drops_copies) == ("pets/dev", {"2": "dogs"}, False)
     assert [document.id for document in read_documents(test.documents)] == ["d"]
     assert all(file.is_file() for file in test.files)
     with pytest.raises(QluceneError, match="choose from: dev, test"):

@@ -75,9 +75,11 @@ def test_an_index_that_shows_only_that_the_default_is_wrong_is_refused(
     assert len(Index(path, analysis).search(documents["a"], "bm25")) >= 1
 
 
-def test_a_language_that_cannot_be_told_gives_a_warning(stock_index, notes):
-    assert Index(stock_index(GERMAN, "-language de")).analysis == Analysis()
-    assert warned(notes)
+def test_a_language_that_cannot_be_told_is_asked_for(stock_index):
+    path = stock_index(GERMAN, "-language de")
+    with pytest.raises(QluceneError, match="name its analyzer with --language"):
+        Index(path).search("Häuser", "bm25")
+    assert Index(path, Analysis("de")).search("Haus", "bm25")["docno"].tolist() == ["a"]
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 import gzip
 import json
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -136,6 +137,18 @@ def test_places_that_cannot_hold_an_index(source, refused, tmp_path, monkeypatch
     (tmp_path / "here").mkdir()
     monkeypatch.chdir(tmp_path / "here")
     refused("holds the working directory", ".")
+
+
+def test_a_collection_class_needs_no_symbolic_links(source, tmp_path, monkeypatch):
+    def forbidden(*arguments):
+        raise OSError(1314, "A required privilege is not held by the client")
+
+    monkeypatch.setattr(Path, "symlink_to", forbidden)
+    (tmp_path / "more.jsonl").write_bytes(MORE)
+    index = build_index(
+        [source, tmp_path / "more.jsonl"], tmp_path / "i", IndexOptions(collection="JsonCollection")
+    )
+    assert index.contains(["a", "z"]).all()
 
 
 def test_an_index_moves_and_may_be_reached_by_a_link(source, tmp_path):

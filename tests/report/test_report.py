@@ -4,6 +4,7 @@ from pathlib import Path
 import ir_measures
 import lxml.html
 import matplotlib
+import numpy as np
 import pandas as pd
 import pytest
 from typer.testing import CliRunner
@@ -11,7 +12,7 @@ from typer.testing import CliRunner
 import qlucene
 from qlucene.cli import app
 from qlucene.experiments import curves
-from qlucene.report import figures, rankings
+from qlucene.report import figures, overview, rankings
 
 
 @pytest.fixture(scope="module")
@@ -74,6 +75,31 @@ def test_curves_and_ladders_pass_through_the_values_of_the_table(sample):
     assert ends == pytest.approx(swept.loc[1000].tolist())
 
 
+def test_the_reports_curve_is_of_all_topics(sample, monkeypatch, tmp_path):
+    monkeypatch.setattr(curves, "MOST_TOPICS", 6)
+    monkeypatch.setattr(overview._Gallery, "add", lambda self, name, figure, caption: figure)
+    monkeypatch.setattr(overview.figures, "sensitivity_figure", lambda panels, order: panels[""])
+    (curve,) = overview._collection(sample, tmp_path, 1)["sensitivity"]
+    assert curve.loc[1000, "lucene-qld"] == pytest.approx(sample.scores.of("AP")["lucene-qld"].mean())
+
+
+def test_sensitivity_to_any_parameter(sample):
+    curve = qlucene.sensitivity(sample.collection, "bm25", "b", values=np.array([0.4, 0.9]))
+    assert curve.loc[0.4, "lucene-bm25"] == pytest.approx(sample.scores.of("AP")["lucene-bm25"].mean())
+    usual = qlucene.sensitivity(sample.collection, key="b")
+    assert (list(usual), usual.shape[0]) == (["lucene-bm25", "exact-bm25"], 6)
+    with pytest.raises(qlucene.QluceneError, match="choose from: mu"):
+        qlucene.sensitivity(sample.collection, "qld", "b")
+
+
+@pytest.mark.parametrize(("measure", "level"), [("AP", 1), ("AP(rel=2)", 2), ("nDCG(gains={1:0,2:1})@10", 2)])
+def test_relevance_follows_the_measure(setup, measure, level):
+    (result,) = qlucene.compare("sample", "jm", measure, setup=setup).results
+    view, qrels = rankings.topic_view(result, measure), result.collection.workload.qrels
+    assert view["level"] == level
+    assert sum(topic["relevant"] for topic in view["topics"]) == (qrels["label"] >= level).sum() > 0
+
+
 def test_a_sample_of_topics_is_seeded(sample, monkeypatch):
     monkeypatch.setattr(curves, "MOST_TOPICS", 6)
     first, again, other = (curves.sampled(sample.collection, seed).workload for seed in (0, 0, 1))
@@ -84,7 +110,7 @@ def test_a_sample_of_topics_is_seeded(sample, monkeypatch):
 
 def test_a_ladder_takes_fewer_topics_of_a_larger_collection(sample, monkeypatch):
     monkeypatch.setattr(curves, "MOST_SCORES", 12 * sample.collection.audit.documents)
-    assert len(curves.sampled(sample.collection, 0, ladder=True).workload.queries) == 12
+    assert len(curves.sampled(sample.collection, 0).workload.queries) == 12
 
 
 @pytest.mark.parametrize("suffix", ["pdf", "png", "svg"])

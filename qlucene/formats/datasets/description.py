@@ -26,12 +26,17 @@ def flat_options(options: IndexOptions) -> Description:
 
 
 DEFAULT_OPTIONS = flat_options(IndexOptions())
+BUILDING_KEYS = (
+    *("format", "id_field", "text_fields"),
+    *(field.name for field in fields(IndexOptions) if field.name not in ("analysis", "reading")),
+)
+"""They matter only while an index is built."""
 _SOURCES = ("documents", "index", "topics", "qrels")
 _WORD_LISTS = ("stopwords", "user_words")
 _KINDS: dict[str, type] = {
     **dict.fromkeys(("name", "dataset", "split", "topics", "qrels", "qrels_format"), str),
     **dict.fromkeys(("documents", "index", "topic_fields", "measures"), list),
-    "remove_query": bool,
+    **dict.fromkeys(("remove_query", "remove_query_copies"), bool),
     "pad_docnos": int,
     **{key: str if value is None else type(value) for key, value in DEFAULT_OPTIONS.items()},
     "stopwords": list,

@@ -2,19 +2,21 @@
 
 import os
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 import xxhash
 
-from qlucene.console import examples, log
+from qlucene.console import examples, hushed, log
 from qlucene.errors import QluceneError, require_choice
 from qlucene.formats.align import align_topics
 from qlucene.formats.datasets import catalog
+from qlucene.formats.datasets.conventions import BEIR_NAMES, is_beir, measures_note, official_measures
 from qlucene.formats.datasets.description import (
+    BUILDING_KEYS,
     DEFAULT_OPTIONS,
     Description,
     checked,
@@ -23,16 +25,16 @@ from qlucene.formats.datasets.description import (
     located,
     read_toml,
 )
-from qlucene.formats.documents import Source, paths_of, read_documents
+from qlucene.formats.datasets.language import script_language, stated_language
+from qlucene.formats.documents import Document, Source, paths_of, read_documents
 from qlucene.formats.files import each_file, folder_files, on_disk, one_file, reading_errors
 from qlucene.formats.qrels import read_qrels
 from qlucene.formats.topics import read_topics
-from qlucene.query import Topic, Topics
-from qlucene.settings import HAN, LANGUAGES, IndexOptions
+from qlucene.query import Topic
+from qlucene.settings import IndexOptions, Reading
 from qlucene.storage import StrPath
 
 SAMPLE = Path(__file__).resolve().parents[2] / "sample"
-_UNSPACED_SCRIPTS = {"ja": "\u3041-\u30ff", "ko": "\uac00-\ud7a3", "th": "\u0e01-\u0e5b", "zh": HAN}
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,10 +50,34 @@ class Dataset:
     """The collection's own measures; empty for the usual ones."""
     options: IndexOptions
     remove_query: bool
+    """Drop every self-hit: the hit whose id is the topic's."""
     files: tuple[Path, ...]
     """Every local file, folder or archive that is read, for `checksum`."""
     description: Description = field(repr=False)
     """Ready for JSON; `dataset_from_description` loads the same dataset from it."""
+
+    @property
+    def drops_copies(self) -> bool:
+        """Whether, with no word on self-hits, those are dropped that hold the topic's text."""
+        return self.description.get("remove_query_copies", False) and "remove_query" not in self.description
+
+    def texts(self) -> dict[str, str]:
+        """The words of each topic, without any weights."""
+        return _texts(self.topics)
+
+    def conventions(self, own_measures: bool = True) -> list[str]:
+        """What a reader of its scores must know, in sentences for a table."""
+        notes = measures_note(self.description.get("qrels", ""), self.measures) if own_measures else []
+        if (language := self.options.analysis.language) != "en":
+            notes.append(f"Text is analysed as --language {language}.")
+        if empty := sum(not text.strip() for text in self.texts().values()):
+            field = "+".join(self.description.get("topic_fields", ())) or "text"
+            notes.append(f"{empty:,} of the {len(self.topics):,} topics have no {field}, and score 0.")
+        return notes
+
+
+def _texts(topics: Mapping[str, Topic]) -> dict[str, str]:
+    return {qid: query if isinstance(query, str) else " ".join(query) for qid, query in topics.items()}
 
 
 def load_dataset(
@@ -68,7 +94,7 @@ def load_dataset(
     given = _overrides(topic_fields, options, keys)
     path = Path(name_or_path)
     if path.suffix.lower() != ".toml":
-        return dataset_from_description({"dataset": os.fspath(name_or_path), **given})
+        return _load({"dataset": os.fspath(name_or_path), **given}, [])
     description, word_lists = read_toml(path)
     try:
         return _load(description | given, [path, *word_lists])
@@ -92,23 +118,40 @@ def dataset_from_files(
         if source:
             description[key] = [located(path, Path(), key) for path in paths_of(source)]
     description |= {"topics": located(topics, Path(), "topics"), "qrels": located(qrels, Path(), "qrels")}
-    return dataset_from_description(description | _overrides(topic_fields, options, keys))
+    return _load(description | _overrides(topic_fields, options, keys), [])
 
 
 def dataset_from_description(description: Mapping[str, Any]) -> Dataset:
     """Load a dataset again from its `description`."""
-    return _load(checked(description), [])
+    return _load(checked(description), [], again=True)
 
 
-def checksum(source: Source) -> str:
+def is_pipe(source: StrPath) -> bool:
+    return os.path.exists(source) and not (os.path.isfile(source) or os.path.isdir(source))
+
+
+def _catalog_documents(name: StrPath, reading: Reading) -> Iterator[Document]:
+    """With their usual text, whichever fields are indexed, if they have one."""
+    usual = Reading(keep_first=reading.keep_first)
+    try:
+        next(read_documents(name, usual), None)
+    except QluceneError:
+        return read_documents(name, reading)
+    return read_documents(name, usual)
+
+
+def checksum(source: Source, reading: Reading = Reading()) -> str:
     """A digest of what a file, a folder, a list of them or an ir_datasets id's documents hold."""
     digest = xxhash.xxh3_128()
     paths = paths_of(source)
     for path in paths:
         if catalog.dataset_id(path):
-            for document in read_documents(path):
-                digest.update(f"{document.id}\0{document.text}\0".encode(errors="replace"))
+            with hushed():  # indexing tells of repeated ids and the like
+                for document in _catalog_documents(path, reading):
+                    digest.update(f"{document.id}\0{document.text}\0".encode(errors="replace"))
             continue
+        if is_pipe(path):
+            raise QluceneError(f"{path} is a pipe, but an experiment must read it twice; save it as a file")
         real = on_disk(path) or Path(path)
         if real != Path(path) or len(paths) > 1:  # names choose members, and become ids
             digest.update(os.fsencode(Path(path).relative_to(real.parent)))
@@ -122,13 +165,34 @@ def checksum(source: Source) -> str:
 
 def _overrides(topic_fields: Sequence[str], options: IndexOptions, keys: Description) -> Description:
     given = {key: value for key, value in flat_options(options).items() if value != DEFAULT_OPTIONS[key]}
+    if options.analysis.is_named("language"):
+        given["language"] = options.analysis.language
+    if not options.analysis.is_named("granularity"):  # the language or the tokenizer only implies it
+        given.pop("granularity", None)
     keys = {"topic_fields": topic_fields or None, **keys}
     return checked(
         given | {k: list(v) if isinstance(v, tuple) else v for k, v in keys.items() if v is not None}
     )
 
 
-def _load(description: Description, files: list[Path]) -> Dataset:
+def _by_convention(whole: Description) -> Description:
+    """What the name of the judgments settles, where the description does not."""
+    implied = {"measures": list(official_measures(whole["qrels"])), "remove_query": is_beir(whole["qrels"])}
+    return {key: value for key, value in implied.items() if value and key not in whole}
+
+
+def _refuse_unused(whole: Description) -> None:
+    index_options(whole).analysis.refuse_unused_stemmer()
+    if "index" in whole and (unused := [key for key in BUILDING_KEYS if key in whole]):
+        flag = {"format": "input-format", "text_fields": "text-field"}.get(unused[0], unused[0])
+        raise QluceneError(
+            f"--{flag.replace('_', '-')} is for building an index, and --index names one that is built; "
+            "give the documents with --input, or leave it out"
+        )
+
+
+def _load(description: Description, files: list[Path], again: bool = False) -> Dataset:
+    """A description that is loaded `again` has been checked, and has its conventions written out."""
     description = dict(description)
     if "documents" in description and "index" in description:
         raise QluceneError("give either documents (--input) or an index, not both")
@@ -141,14 +205,21 @@ def _load(description: Description, files: list[Path]) -> Dataset:
     sources = whole.get("index") or whole.get("documents")
     if not (sources and whole.get("topics") and whole.get("qrels")):
         raise QluceneError("a dataset needs documents or an index, topics, and qrels")
-    reading = index_options({key: whole[key] for key in whole.keys() & {"encoding", "keep_first"}}).reading
+    if not again:
+        _refuse_unused(whole)
+        description |= _by_convention(whole)
+        whole |= description
+    for_all_files = {each.name for each in fields(Reading)}.difference(BUILDING_KEYS)
+    reading = index_options({key: whole[key] for key in whole.keys() & for_all_files}).reading
     qrels = read_qrels(whole["qrels"], whole.get("qrels_format"), reading)
     if "pad_docnos" in whole:
         qrels = _padded(qrels, whole["pad_docnos"])
     topics = align_topics(read_topics(whole["topics"], whole.get("topic_fields", ()), reading), qrels)
     whole.setdefault("name", _name(sources[0]))
+    settings = whole
     if "documents" in whole and not whole.keys() & {"language", "pretokenized", "tokenizer"}:
-        whole["language"] = _language(whole["name"], sources[0], topics)
+        whole = whole | {"language": _language(whole, topics)}
+        settings = settings if whole["language"] == "en" else whole  # English stays an assumption
     local = [on_disk(each) for each in [*whole.get("documents", ()), whole["topics"], whole["qrels"]]]
     source = sources[0] if len(sources) == 1 else sources
     return Dataset(
@@ -158,7 +229,7 @@ def _load(description: Description, files: list[Path]) -> Dataset:
         topics=topics,
         qrels=qrels,
         measures=tuple(whole.get("measures", ())),
-        options=index_options(whole),
+        options=index_options(settings),
         remove_query=whole.get("remove_query", False),
         files=tuple(dict.fromkeys(Path(os.path.abspath(path)) for path in [*files, *local] if path)),
         description={"dataset": base, **description} if base == "sample" else whole,
@@ -174,10 +245,10 @@ def _padded(qrels: pd.DataFrame, digits: int) -> pd.DataFrame:
 
 
 def _name(source: str) -> str:
-    """`cisi` for `data/cisi.all.gz`, and for `cisi/corpus.jsonl`."""
+    """`cisi` for `data/cisi.all.gz`. Names are shared with the results, so none is the user's own."""
     path = Path(source.removeprefix(catalog.PREFIX))
     stem = re.sub(r"(\.[a-zA-Z]\w{1,6}){1,3}$", "", path.name)
-    return (path.parent.name if stem in ("corpus", "collection", "docs", "documents") else stem) or "dataset"
+    return stem if stem and path != Path(os.path.expanduser("~")) else "dataset"
 
 
 def _parts(name: str, split: str | None, given: Description) -> Description:
@@ -209,7 +280,6 @@ def _parts(name: str, split: str | None, given: Description) -> Description:
         "documents": [source],
         "topics": source,
         "qrels": source,
-        "remove_query": name.startswith("beir/"),
     }
 
 
@@ -240,13 +310,15 @@ def _beir(path: Path, split: str | None) -> Description:
         return {}
     chosen = split or (next(iter(splits)) if len(splits) == 1 else "test")
     require_choice(f"split of {path.name}", chosen, sorted(splits))
-    name = path.name if path.is_dir() else path.name.partition(".")[0]
+    name = "dataset" if path == Path(os.path.expanduser("~")) else path.name
+    name = name if path.is_dir() else name.partition(".")[0]
+    is_beirs_own = name.lower() in BEIR_NAMES or path.parent.name == "cqadupstack"
     return {
         "name": name if chosen == "test" else f"{name}/{chosen}",
         "documents": [texts["corpus"]],
         "topics": texts["queries"],
         "qrels": splits[chosen],
-        "remove_query": True,
+        "remove_query" if is_beirs_own else "remove_query_copies": True,
     }
 
 
@@ -261,20 +333,12 @@ def _squad(path: Path, encoding: str, split: str | None) -> Description:
     return {"documents": [str(path)], "topics": str(path), "qrels": str(path)}
 
 
-def _language(name: str, documents: str, topics: Topics) -> str:
+def _language(whole: Description, topics: Mapping[str, Topic]) -> str:
     """The language that ir_datasets states, or else the one that the script of most topics shows."""
-    if (known := catalog.dataset_id(documents)) and (stated := catalog.language(known)):
-        if stated not in LANGUAGES:
-            raise QluceneError(
-                f"{name} is in {stated!r}, for which there is no analyzer; choose a --language"
-            )
+    if whole.keys() & {"stemmer", "stopwords", "keep_stopwords"}:  # which only English has
+        return "en"
+    if stated := stated_language(whole["documents"][0]):
         return stated
-    texts = [query if isinstance(query, str) else " ".join(query) for query in topics.values()]
-    for language, letters in _UNSPACED_SCRIPTS.items():
-        count = sum(bool(re.search(f"[{letters}]", text)) for text in texts)
-        if count * 2 > len(texts):
-            log.info("%s: indexing as --language %s, after the script of its topics", name, language)
-            return language
-        if count * 10 > len(texts) and language == "zh":
-            log.warning("%s: indexing as English, though %d topics hold Chinese; see --language", name, count)
-    return "en"
+    if language := script_language(_texts(topics).values(), are_queries=True):
+        log.info("%s: indexing as --language %s, after the script of its topics", whole["name"], language)
+    return language or "en"

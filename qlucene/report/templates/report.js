@@ -1,6 +1,6 @@
-function judgment(label) {
+function judgment(label, level) {
   if (label === undefined) return element("span", { class: "badge" }, "unjudged");
-  const relevant = label > 0;
+  const relevant = label >= level;
   return element("span", { class: `badge ${relevant ? "yes" : "no"}` }, `${relevant ? "" : "not "}relevant (${label})`);
 }
 
@@ -36,11 +36,11 @@ async function browse(section) {
       "summary",
       {},
       element("span", { class: "line" }, element("b", {}, rank + 1), element("span", { class: "id", title: id }, id)),
-      element("span", { class: "line note" }, judgment(label), element("span", { class: "score" }, fixed(hit[1], 3))),
+      element("span", { class: "line note" }, judgment(label, data.level), element("span", { class: "score" }, fixed(hit[1], 3))),
       element("span", { class: "snippet" }, text ? snippet(text, found) : missing),
     );
     const whole = element("p", { class: "text" }, length !== null && element("b", {}, `Length ${length}. `), marked(text, found));
-    const attributes = { class: label > 0 ? "relevant" : "", "data-document": hit[0], mouseenter: () => point(hit[0]) };
+    const attributes = { class: label >= data.level ? "relevant" : "", "data-document": hit[0], mouseenter: () => point(hit[0]) };
     return element("li", attributes, element("details", {}, summary, contributions(hit, terms, data.units), whole));
   }
 

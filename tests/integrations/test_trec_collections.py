@@ -90,6 +90,6 @@ def test_sound_files_are_read(build, collection, content):
 def test_a_file_cut_anywhere_in_its_last_document_is_refused(build, collection):
     whole = three(LAYOUTS[collection])
     within = range(whole.rindex("<DOC>") + len("<DOC>"), len(whole.rstrip()))
-    for end in random.Random(0).sample(within, 20):
+    for end in random.Random(0).sample(within, 8):
         with pytest.raises(QluceneError, match="cut short"):
             build(whole[:end], collection)

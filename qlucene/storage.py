@@ -9,9 +9,6 @@ from contextvars import ContextVar
 from pathlib import Path
 from uuid import uuid4
 
-from filelock import FileLock, Timeout
-from platformdirs import user_cache_path
-
 from qlucene.console import examples, log
 from qlucene.errors import QluceneError
 
@@ -78,6 +75,8 @@ def _compare_places(output: Path, source: Path) -> None:
 
 def cache_folder() -> Path:
     """Where derived data goes when it cannot live with its index."""
+    from platformdirs import user_cache_path
+
     return Path(os.environ.get("QLUCENE_CACHE") or user_cache_path("qlucene"))
 
 
@@ -143,6 +142,8 @@ def whole_file(path: StrPath) -> Iterator[Path]:
 @contextmanager
 def locked(path: StrPath) -> Iterator[None]:
     """Be the only process that writes the folder `path`. Nested calls in one thread share the lock."""
+    from filelock import FileLock, Timeout  # slow to import, and `--help` comes through this module
+
     target = Path(path).resolve()
     if os.path.ismount(target) or Path.cwd().is_relative_to(target):
         raise QluceneError(

@@ -27,9 +27,12 @@ def refuse_flags(reason: str, *flags: str) -> None:
 
 class Command(TyperCommand):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        _, _, order = self.make_parser(ctx).parse_args(args=list(args))
+        values, _, order = self.make_parser(ctx).parse_args(args=list(args))
         counts = Counter(each for each in order if isinstance(each, TyperOption))
         for option, count in counts.items():
+            value = values[option.name]
+            if "" in (value if isinstance(value, list) else [value]) and option.name != "query":
+                raise QluceneError(f"{option.opts[0]} is given an empty value")
             if count > 1 and not (option.multiple or option.is_flag):
                 raise QluceneError(f"{option.opts[0]} is given {count} times, but takes one value")
             if count > 1 and {*option.opts} & {*args} and {*option.secondary_opts} & {*args}:

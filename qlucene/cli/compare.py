@@ -68,6 +68,7 @@ def compare(
     from qlucene.evaluation.significance import Testing
     from qlucene.experiments.collection import Setup
     from qlucene.experiments.comparison import Experiment, run_experiment
+    from qlucene.formats.datasets.loading import is_pipe
     from qlucene.report.summaries import comparison_tables
     from qlucene.report.tables import show
     from qlucene.saving.folder import check_output, save
@@ -77,6 +78,8 @@ def compare(
         refuse_flags("needs --tune", "--grid", "--folds", "--validation", "--validation-topics")
     if each_field and flags.keys["topic_fields"]:
         raise QluceneError("give --topic-field or --each-field, not both")
+    if each_field and is_pipe(topics := flags.parts.get("topics", "")):
+        raise QluceneError(f"{topics} is a pipe, but --each-field reads it for each field; save it as a file")
     variants = [{"topic_fields": (field.strip(),)} for field in each_field.split(",")] if each_field else [{}]
     loaded = [flags.load(names or (), **variant) for variant in variants]
     datasets = [dataset for together in zip(*loaded, strict=True) for dataset in together]

@@ -89,6 +89,8 @@ def refuse_unread(*inputs: str) -> None:
                 each for each in sorted(given) if each.startswith(f"{flag}-") and each != "--topics-format"
             )
             refuse_flags(f"needs {flag}", *own, *(["--topic-field"] if flag == "--topics" else []))
+    if given.isdisjoint(("--stopwords", "--user-dictionary", "--folds", *inputs)):
+        refuse_flags("is for a file of words or folds, and none is given", "--list-encoding")
     if given.isdisjoint(("--input", "--topics", "--qrels", "--run", "--stopwords", "--user-dictionary")):
         refuse_flags("is for reading a file, and none is given", "--encoding", "--keep-first")
 
@@ -219,6 +221,10 @@ class ModelKeys:
         from qlucene.models.spec import with_shared_keys
 
         models = with_shared_keys(specs, self.values)
+        as_written = list(map(str, with_shared_keys(specs, {})))
+        for key, value in self.values.items():
+            if list(map(str, with_shared_keys(specs, {key: value}))) == as_written:
+                refuse_flags(f"would change nothing, as the model's string sets {key}", f"--{key}")
         for file in filter(None, (prior_file(stage) for model in models for stage in model.stages())):
             note_input(file)  # it is read late, and perhaps by a worker
         return models

@@ -151,8 +151,9 @@ class Result:
             return pd.Series(
                 {q: sum(t.values()) if isinstance(texts[q], str) else len(t) for q, t in queries}
             )
-        relevant = workload.qrels[workload.qrels["label"] >= relevance_level(self.scores.first_measure)]
-        relevant = relevant[index.contains(relevant["docno"].to_numpy())]
+        judged = workload.qrels[index.contains(workload.qrels["docno"].to_numpy())]
+        level = min(relevance_level(self.scores.first_measure), judged["label"].max())
+        relevant = judged[judged["label"] >= level]
         return pd.Series(index.lengths(relevant["docno"].to_numpy()), relevant["qid"]).groupby(level=0).mean()
 
     def groups(self, by: str) -> dict[str, Scores]:

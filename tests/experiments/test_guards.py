@@ -203,6 +203,8 @@ def test_shared_output_holds_no_folder_names(cli, inputs):
         (f"{CHECK} --run run.txt --departures", "no --run"),
         (f"{CHECK} --test t", "needs --qrels"),
         (f"{CHECK} --model jm --qrels qrels.txt -m AP", "lucene-"),
+        (f"{SEARCH} --model jm:prior=length --prior uniform", "model's string sets prior"),
+        (f"{FILES} --baseline=", "empty value"),
         (f"{FILES} --report --no-report", "exclude each other"),
     ],
 )

@@ -100,6 +100,11 @@ def test_relevance_follows_the_measure(setup, measure, level):
     assert sum(topic["relevant"] for topic in view["topics"]) == (qrels["label"] >= level).sum() > 0
 
 
+def test_lengths_are_grouped_though_no_grade_reaches_the_measures_level(setup):
+    (result,) = qlucene.compare("sample", "jm", "AP(rel=9)", setup=setup).results
+    assert len(result.groups("document-length")) == 3
+
+
 def test_a_sample_of_topics_is_seeded(sample, monkeypatch):
     monkeypatch.setattr(curves, "MOST_TOPICS", 6)
     first, again, other = (curves.sampled(sample.collection, seed).workload for seed in (0, 0, 1))

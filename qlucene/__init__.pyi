@@ -30,8 +30,8 @@ from .integrations.attached import rerank as rerank
 from .integrations.passages import max_passage as max_passage
 from .integrations.searcher import Searcher as Searcher
 from .jvm.runtime import start_jvm as start_jvm
-from .models.spec import parse_model as parse_model
-from .models.unigram import Unigram as Unigram
+from .pipeline.fusion import fuse as fuse
+from .pipeline.parser import parse_model as parse_model
 from .query import Terms as Terms
 from .report.figures import save_figure as save_figure
 from .report.figures import sensitivity_figure as sensitivity_figure
@@ -42,3 +42,4 @@ from .saving.folder import save as save
 from .settings import Analysis as Analysis
 from .settings import IndexOptions as IndexOptions
 from .settings import Reading as Reading
+from .unigram import Unigram as Unigram

@@ -1,9 +1,11 @@
 """The one exception that qlucene raises for a fault that its user can mend."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from importlib import import_module
 from numbers import Integral
 from typing import Any
+
+from qlucene.console import examples
 
 
 class QluceneError(Exception):
@@ -19,6 +21,14 @@ def require_choice(what: str, value: object, choices: Collection[str]) -> None:
 def require_count(what: str, value: object) -> None:
     if not isinstance(value, Integral) or value < 1:
         raise QluceneError(f"{what} must be a whole number of 1 or more, not {value!r}")
+
+
+def require_documents(index: str, docnos: Sequence[str] | Any, numbers: Any) -> Any:
+    """`numbers`, an array of those that an index has for these ids, if none is -1."""
+    if len(missing := (numbers < 0).nonzero()[0]):
+        names = examples(list(dict.fromkeys(docnos[position] for position in missing.tolist())))
+        raise QluceneError(f"{index} has no document with the id {names}")
+    return numbers
 
 
 def optional_module(name: str, extra: str) -> Any:

@@ -11,3 +11,4 @@ GRADE = 10_000
 GRID_POINTS = 2_000
 SHARD_DOCUMENTS = 2**28
 SHARDS = 4_096
+STAGES = 100  # of one model string

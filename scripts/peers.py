@@ -34,7 +34,7 @@ def _analysed(workload: Workload, index: qlucene.Index) -> Iterator[tuple[str, l
 class Pisa:
     def __init__(self, workload: Workload, index: qlucene.Index) -> None:
         # Terms go by number, so that PISA's own tokenizer leaves them whole.
-        self._names = {term: f"t{number}" for number, term in enumerate(index.collection.vocabulary())}
+        self._names = {term: f"t{number}" for number, term in enumerate(index.counts.vocabulary())}
         self._index = PisaIndex(
             f"{workload.index}-pisa", text_field="text", stemmer="none", stops="none", threads=1
         )
@@ -57,7 +57,7 @@ class Bm25s:
     def __init__(self, workload: Workload, index: qlucene.Index) -> None:
         folder = workload.index.with_name(f"{workload.index.name}-bm25s")
         if not folder.exists():
-            numbers = {term: number for number, term in enumerate(index.collection.vocabulary())}
+            numbers = {term: number for number, term in enumerate(index.counts.vocabulary())}
             tokens = [[numbers[term] for term in terms] for _, terms in _analysed(workload, index)]
             built = bm25s.BM25(k1=0.9, b=0.4, method="lucene")
             built.index(bm25s.tokenization.Tokenized(tokens, numbers), show_progress=False)

@@ -12,7 +12,19 @@ from typing import Annotated
 
 import typer
 
-from qlucene.cli import compare, crosscheck, evaluate, explain, export, index, repeat, rerank, search, tune
+from qlucene.cli import (
+    compare,
+    crosscheck,
+    evaluate,
+    explain,
+    export,
+    fuse,
+    index,
+    repeat,
+    rerank,
+    search,
+    tune,
+)
 from qlucene.cli.command import Command
 from qlucene.cli.options import expanded
 from qlucene.cli.pyserini_flags import COMMANDS
@@ -34,6 +46,7 @@ _FUNCTIONS: dict[str, Callable[..., None]] = {
     "index": index.index,
     "search": search.search,
     "rerank": rerank.rerank,
+    "fuse": fuse.fuse,
     "explain": explain.explain,
     "crosscheck": crosscheck.crosscheck,
     "export": export.export,

@@ -62,7 +62,7 @@ def crosscheck(
     from qlucene.report.tables import show
 
     refuse_unread()
-    (ranking,), testing = keys.applied(model), Testing(test, alpha, seed)
+    ranking, testing = keys.applied(model), Testing(test, alpha, seed)
     has_departures = not runs and str(ranking).startswith("lucene-")
     if runs:
         refuse_flags("is for a search; each hit of --run is checked", "--hits")

@@ -134,7 +134,8 @@ class TuningFlags:
 
     def plan(self, dataset: "Dataset", seed: int) -> "TuningPlan":
         from qlucene.experiments.folds import validation_split
-        from qlucene.experiments.tuning import TuningPlan, parse_grid
+        from qlucene.experiments.grids import parse_grid
+        from qlucene.experiments.tuning import TuningPlan
 
         if self.validation and self.folds:
             raise QluceneError("give --folds or --validation, not both")

@@ -47,7 +47,7 @@ def explain(
 ) -> None:
     """Show a document's score term by term, exact and Lucene's side by side."""
     import qlucene
-    from qlucene.index.index import SINGLE
+    from qlucene.index.preparing import SINGLE
     from qlucene.report.explanations import explanation_tables
     from qlucene.report.tables import show
 
@@ -56,7 +56,7 @@ def explain(
             "give either --query TEXT, or --topics FILE; that, --qrels and --remove-query need --topic ID"
         )
     refuse_unread()
-    (ranking,) = keys.applied(model)
+    ranking = keys.applied(model)
     asked: Topic = query or ""
     if topics:
         known = qlucene.read_topics(topics, topic_fields or (), reading)

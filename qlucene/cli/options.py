@@ -22,7 +22,7 @@ from qlucene.storage import note_input
 if TYPE_CHECKING:
     import pandas as pd
 
-    from qlucene.models import Model
+    from qlucene.pipeline.stage import Stage
 
 _ANALYSIS, _STORAGE, _MODEL = "Analysis", "Indexing", "Exact models"
 
@@ -96,15 +96,14 @@ def refuse_unread(*inputs: str) -> None:
 
 
 def feedback_qrels(
-    model: "Model", qrels: str | None, format: str | None, reading: Reading
+    model: "Stage", qrels: str | None, format: str | None, reading: Reading
 ) -> "pd.DataFrame | None":
     """The judgments that a model's true relevance feedback reads."""
     if not qrels:
         return None
-    from qlucene.evaluation.scores import uses_judgments
     from qlucene.formats.qrels import read_qrels
 
-    if not uses_judgments(str(model)):
+    if not any(each.judged for each in model.retrievals()):
         refuse_flags("is only for a model with +rm3:judged=true; `qlucene eval` measures a run", "--qrels")
     return read_qrels(qrels, format, reading)
 
@@ -215,19 +214,14 @@ class ModelKeys:
 
     values: dict[str, str]
 
-    def applied(self, *specs: str) -> "list[Model]":
-        """The models, with each key set on those that have it."""
-        from qlucene.index.priors import prior_file
-        from qlucene.models.spec import with_shared_keys
+    def applied(self, spec: str, reranks: bool = False) -> "Stage":
+        """The pipeline, with each key set on the last model that has it."""
+        from qlucene.pipeline.parser import parse_reranker, with_shared_keys
 
-        models = with_shared_keys(specs, self.values)
-        as_written = list(map(str, with_shared_keys(specs, {})))
-        for key, value in self.values.items():
-            if list(map(str, with_shared_keys(specs, {key: value}))) == as_written:
-                refuse_flags(f"would change nothing, as the model's string sets {key}", f"--{key}")
-        for file in filter(None, (prior_file(stage) for model in models for stage in model.stages())):
+        (pipeline,) = with_shared_keys([parse_reranker(spec) if reranks else spec], self.values)
+        for file in pipeline.files():
             note_input(file)  # it is read late, and perhaps by a worker
-        return models
+        return pipeline
 
 
 def _model_keys(

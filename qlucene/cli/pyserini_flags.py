@@ -18,7 +18,7 @@ from qlucene.integrations import passages
 if TYPE_CHECKING:
     import pandas as pd
 
-    from qlucene.models import Model
+    from qlucene.pipeline.stage import Stage
 
 
 class _PyseriniCommand(Command):
@@ -96,7 +96,7 @@ class Ranking:
         settings = ",".join(f"{key}={value!r}" for key, value in values.items())
         return f"{'qld' if self.qld else 'bm25'}:{settings}{'+rm3' if self.rm3 else ''}"
 
-    def in_language(self, model: "Model", language: str) -> "Model":
+    def in_language(self, model: "Stage", language: str) -> "Stage":
         """Pyserini's `--rm3` keeps only terms of [a-z0-9] in every language, where `+rm3` does in English."""
         return model.with_values({"rm3.filter": True}) if self.rm3 and language != "en" else model
 

@@ -48,7 +48,7 @@ def rerank(
 
     refuse_unread()
     refuse_flags("is for a search; the candidates of a rerank are the hits of --run", "--candidates")
-    (ranking,) = keys.applied(model)
+    ranking = keys.applied(model, reranks=True)
     asked = qlucene.read_topics(topics, topic_fields or (), reading)
     candidates = qlucene.read_run(run, reading)
     judged = feedback_qrels(ranking, qrels, qrels_format, reading)

@@ -64,7 +64,7 @@ def search(
     if not topics:
         refuse_flags("needs the ids of --topics", "--remove-query")
     model = flags.first_stage(indexes[0])
-    (ranking,) = keys.applied(f"{model}+rerank:{rerank}" if rerank else model)
+    ranking = keys.applied(f"{model}+rerank:{rerank}" if rerank else model)
     asked = qlucene.read_topics(topics, topic_fields or (), reading) if topics else query or ""
     judged = feedback_qrels(ranking, qrels, qrels_format, reading)
     index = qlucene.Index(indexes, analysis, scheduler)

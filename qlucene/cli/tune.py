@@ -30,7 +30,7 @@ def tune(
     from qlucene.report.tables import show
 
     refuse_unread("--topics", "--qrels")
-    (ranking,), (dataset,) = keys.applied(model), flags.load([name] if name else [])
+    ranking, (dataset,) = keys.applied(model), flags.load([name] if name else [])
     outcome = grid_search.tune(dataset, ranking, tuning.plan(dataset, seed), measure, Setup(**setup))
     *tables, last = tuning_tables(outcome, format)
     conventions = dataset.conventions(own_measures=not measure)

@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 
 from qlucene.console import progress
-from qlucene.diagnostics.exhaustive import score_collection
-from qlucene.index.hits import Hits
+from qlucene.diagnostics.exhaustive import numbers_of, score_collection
 from qlucene.index.index import Index
-from qlucene.index.plan import Plan
-from qlucene.models import LuceneModel
 from qlucene.models.base import GRID, Array
+from qlucene.models.departures import Departure
+from qlucene.pipeline.scorer import Plan
+from qlucene.ranking import Hits
 
 LUCENE_RELATIVE, EXACT_RELATIVE = 1e-5, 1e-11
 LUCENE_FLOOR = 1e-6
@@ -54,23 +54,21 @@ def above_earlier(scores: Array) -> Array:
 
 
 def check_agreement(index: Index, plan: Plan, found: Hits, depth: int) -> Agreement:
-    """`found` is the whole search for this plan and depth, with the collection's document numbers."""
-    lucene = isinstance(plan.models[0], LuceneModel)
+    """`found` is the whole search for this plan and depth."""
+    float32, numbers = Departure.FLOAT32 in plan.models[0].departures, numbers_of(index, found.docnos)
     counts = dict.fromkeys(("wrong score", "misplaced", "missed"), 0)
     failures, largest, largest_relative = [], 0.0, 0.0
     with progress("Recomputing the scores", len(plan.queries)) as advance:
-        for position, (span, (scored,)) in enumerate(
-            zip(found.spans(), score_collection(index, plan), strict=True)
-        ):
+        for position, (span, (scored,)) in enumerate(zip(found.spans(), score_collection(plan), strict=True)):
             weights = plan.queries.weights[plan.queries.span(position)]
-            hits, scores = found.documents[span], found.scores[span]
+            hits, scores = numbers[span], found.scores[span]
             best = scored.top(index, depth)
             documents = np.concatenate([hits, best[~np.isin(best, hits)]])
             expected = scored.scores[documents]
             size = np.abs(np.nan_to_num(expected, neginf=0))
             tolerance = (
                 np.maximum(LUCENE_RELATIVE * size, LUCENE_FLOOR * weights.sum())
-                if lucene
+                if float32
                 else np.maximum(EXACT_RELATIVE * size, 2 * GRID)
             )
             ours, others = np.split(expected, [len(hits)])
@@ -87,7 +85,7 @@ def check_agreement(index: Index, plan: Plan, found: Hits, depth: int) -> Agreem
                 failed = np.flatnonzero(~(error <= 1))
                 counts[problem] += len(failed)
                 for row in failed[np.argsort(-error[failed])[:WORST]]:
-                    (docno,) = index.collection.docnos(documents[row : row + 1])
+                    (docno,) = index.counts.docnos(documents[row : row + 1])
                     score = scores[row] if row < len(hits) else np.nan
                     failures.append(
                         (plan.queries.ids[position], docno, problem, score, expected[row], error[row])

@@ -1,22 +1,23 @@
 """`crosscheck`: a search held against the reference scorer, then Lucene's departures one by one."""
 
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass
 
 import pandas as pd
 
 from qlucene.console import log
 from qlucene.diagnostics.agreement import Agreement, check_agreement
-from qlucene.diagnostics.departures import Departures, Judge, climb_down
-from qlucene.diagnostics.exhaustive import numbers_of
-from qlucene.errors import QluceneError, require_count
+from qlucene.diagnostics.departures import Departures, Judge, switch_off
+from qlucene.errors import QluceneError
 from qlucene.evaluation.consistency import check_collection
 from qlucene.evaluation.evaluator import Evaluator
 from qlucene.evaluation.measures import Measures
 from qlucene.evaluation.significance import Testing
 from qlucene.formats.align import match_ids
 from qlucene.index.index import Index
-from qlucene.models import LuceneModel, Model, parse_model
+from qlucene.index.preparing import TopicsLike
+from qlucene.pipeline.parser import System, parse_model
+from qlucene.pipeline.request import RemoveQuery
+from qlucene.pipeline.runner import Runner
 from qlucene.query import Topics
 
 
@@ -44,15 +45,15 @@ def _judge(
 
 def crosscheck(
     index: Index,
-    topics: Topics | str,
-    model: str | Model = "lucene-qld",
+    topics: TopicsLike,
+    model: System = "lucene-qld",
     hits: int = 1000,
     *,
     qrels: pd.DataFrame | None = None,
     measures: Measures = (),
     testing: Testing = Testing(),
     partial: bool = False,
-    remove_query: bool = False,
+    remove_query: RemoveQuery = False,
     threads: int = 1,
     departures: bool = True,
 ) -> Crosscheck:
@@ -61,26 +62,21 @@ def crosscheck(
     For a `lucene-*` model, then switch off its `departures` one at a time; `qrels` add their effect on
     each measure. `partial` averages over the topics given, where they are a small part of those judged.
     """
-    require_count("hits", hits)
-    model, queries = parse_model(model), index.prepare(topics)
-    if model.rerank:
+    pipeline = parse_model(model)
+    if pipeline.first is not pipeline:
         log.info("a rerank is the reference scorer's own work, so only the first stage is checked")
-        model = replace(model, rerank=None)
-    ladder = departures and isinstance(model, LuceneModel)
+    checked = pipeline.first.require_scoring()
+    request = index.request(topics, hits, threads=threads, remove_query=remove_query, qrels=qrels)
+    exact = checked.counterpart() if departures and checked.model.departures else None
     judge = None
-    if ladder and qrels is not None:
-        judge = _judge(index, queries, qrels, measures, testing, partial)
-    options: dict[str, Any] = {"threads": threads, "remove_query": remove_query, "qrels": qrels}
-    plan = index.plan(queries, model, **options)
-    found = index.top(plan.models, plan.queries, hits, threads)
+    if exact and request.qrels is not None:
+        judge = _judge(index, request.queries, request.qrels, measures, testing, partial)
+    runner = Runner(index, request)
+    found = runner.plan(checked).top_k(hits, threads)
     if not len(found.scores):
         raise QluceneError(
-            f"{model} finds no document of {index} for these topics, so there is nothing to check"
+            f"{checked} finds no document of {index} for these topics, so there is nothing to check"
         )
-    found = found._replace(documents=numbers_of(index, found.docnos))
-    agreement = check_agreement(index, plan, found, hits)
-    if not (ladder and agreement.ok):
-        return Crosscheck(str(model), agreement, None)
-    assert isinstance(model, LuceneModel)
-    steps = climb_down(index, queries, model, (plan, found, hits), judge, **options)
-    return Crosscheck(str(model), agreement, steps)
+    agreement = check_agreement(index, runner.plan(checked), found, hits)
+    steps = switch_off(runner, checked, exact, found, judge) if exact and agreement.ok else None
+    return Crosscheck(str(checked), agreement, steps)

@@ -1,9 +1,9 @@
-"""The ladder from Lucene down to the exact model: each rung switches off one more departure."""
+"""An ablation from Lucene to the exact model: each step switches off one more departure."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,17 +11,16 @@ from ir_measures.providers.compat_provider import rbo
 from scipy.stats import kendalltau
 
 from qlucene.console import progress
-from qlucene.diagnostics.exhaustive import Scored, score_collection
+from qlucene.diagnostics.exhaustive import Scored, numbers_of, score_collection
 from qlucene.evaluation.evaluator import Evaluator
 from qlucene.evaluation.measures import aggregate
 from qlucene.evaluation.significance import Testing, holm, paired_test
-from qlucene.index.hits import Hits, best_first
 from qlucene.index.index import Index
-from qlucene.index.plan import Plan
-from qlucene.models import MODELS, ExactModel, LuceneModel, Model
 from qlucene.models.base import Array
-from qlucene.models.reference import Departure, departures_of
-from qlucene.query import Topics
+from qlucene.models.departures import Departure
+from qlucene.pipeline.retrieval import Retrieval
+from qlucene.pipeline.runner import Runner
+from qlucene.ranking import Hits, best_first
 
 NAMES = {
     Departure.FLOAT32: "float32",
@@ -39,12 +38,12 @@ RBO_PERSISTENCE, RBO_DEPTH = 0.9, 50
 
 @dataclass(frozen=True)
 class Departures:
-    """What each departure does. A row compares a rung with the one above; `all` compares the two ends."""
+    """What each departure does. A row compares a step with the one before; `all` compares the two ends."""
 
     lucene: str
     exact: str
     steps: pd.DataFrame
-    """departure; over the hits of the rung above, score_change (the mean size), largest_score_change and
+    """departure; over the hits of the step before, score_change (the mean size), largest_score_change and
     kendall_tau; overlap_at_10; rbo; topics_changed (their top 10 differs) of `topics`."""
     effects: pd.DataFrame | None
     """With judgments: departure, measure, before, value, a paired test's columns, p_holm, significant."""
@@ -52,7 +51,7 @@ class Departures:
     rerank: pd.DataFrame
     """depth, and the shares of the exact top `depth` (missed) and top 10 (missed_at_10) not in Lucene's."""
     run: pd.DataFrame
-    """The last rung, which is the exact model's run."""
+    """After the last step, which is the exact model's run."""
 
 
 @dataclass(frozen=True)
@@ -66,49 +65,35 @@ class Judge:
         return self.evaluator(run.assign(qid=run["qid"].map(self.names)).dropna(subset="qid"))
 
 
-class _Rung(NamedTuple):
-    """One query on one rung."""
+class _Step(NamedTuple):
+    """One query after one step."""
 
     scores: Array
     top: Array
 
 
-def counterpart(model: Model) -> Model | None:
-    """The exact model for one of Lucene's and the reverse, with the same parameters and feedback."""
-    rm3 = model.rm3 and replace(model.rm3, filter=None, spelt=())
-    if isinstance(model, LuceneModel):
-        return replace(model.exact(), rm3=rm3)
-    for kind in MODELS.values():
-        if issubclass(kind, LuceneModel) and type(model) is kind.approximates:
-            values = {key: model.parameters()[key] for key in kind().arguments()}
-            if values.get("lambda") != "auto":
-                return replace(kind().with_values(values), rm3=rm3, spelt=())
-    return None
-
-
-def _rungs(
-    index: Index, plan: Plan, exact: ExactModel, topics: Topics, options: dict[str, Any]
+def _steps_scored(
+    runner: Runner, lucene: Retrieval, exact: Retrieval
 ) -> tuple[list[str], list[Iterator[list[Scored]]]]:
     """The departures' names, and streams that together give a query's scores after each is switched off."""
-    model = plan.models[0]
-    assert isinstance(model, LuceneModel)
-    names, left, on = [], [], departures_of(model)
+    plan = runner.plan(lucene)
+    names, left, on = [], [], lucene.model.departures
     for departure, name in NAMES.items():
         if departure in on:
             on ^= departure
             names.append(name)
             left.append(on)
-    streams = [score_collection(index, plan, left)]
-    if index.reader.deleted:
+    streams = [score_collection(plan, left)]
+    if runner.index.reader.deleted:
         names.append(DELETED)
-        streams.append(score_collection(index, index.plan(plan.queries, model.exact())))
+        streams.append(score_collection(runner.index.plan(plan.queries, plan.models[0].exact())))
     if exact.rm3:
         names.append(FEEDBACK)
-        streams.append(score_collection(index, index.plan(topics, exact, **options)))
+        streams.append(score_collection(runner.plan(exact)))
     return names, streams
 
 
-def _change(index: Index, before: _Rung, after: _Rung) -> tuple[float, ...]:
+def _change(index: Index, before: _Step, after: _Step) -> tuple[float, ...]:
     """The change of one query's scores and order, measured on the hits that it had before."""
     if not len(before.top):
         return (np.nan,) * 5 + (0,)
@@ -116,7 +101,7 @@ def _change(index: Index, before: _Rung, after: _Rung) -> tuple[float, ...]:
     moved = np.abs(scores - before.scores[before.top])
     if np.array_equal(before.top, after.top):
         return moved.mean(), moved.max(), 1, 1, 1, 0
-    order = best_first(scores, index.collection.docnos(before.top))
+    order = best_first(scores, index.counts.docnos(before.top))
     tau = kendalltau(np.arange(len(order)), order).statistic if (np.diff(order) < 0).any() else 1
     first, second = before.top[:RBO_DEPTH].tolist(), after.top[:RBO_DEPTH].tolist()
     overlap = len({*first[:TOP]} & {*second[:TOP]}) / len(first[:TOP])
@@ -161,50 +146,44 @@ def _rerank(lucene: list[Array], exact: list[Array], hits: int) -> pd.DataFrame:
     )
 
 
-def climb_down(
-    index: Index,
-    topics: Topics,
-    model: LuceneModel,
-    searched: tuple[Plan, Hits, int],
-    judge: Judge | None,
-    **options: Any,
+def switch_off(
+    runner: Runner, lucene: Retrieval, exact: Retrieval, found: Hits, judge: Judge | None
 ) -> Departures:
-    """The first rung is real Lucene's search (its plan, hits and depth); the rest rank every candidate."""
-    plan, found, depth = searched
-    exact, ids = counterpart(model), plan.queries.ids
-    assert isinstance(exact, ExactModel)
-    names, streams = _rungs(index, plan, exact, topics, options)
-    selves = index.collection.locate(ids) if options.get("remove_query") else np.full(len(ids), -1)
+    """It starts from the hits that real Lucene `found`. Each later step ranks every candidate."""
+    index, ids, depth = runner.index, runner.request.queries.ids, runner.request.hits
+    names, streams = _steps_scored(runner, lucene, exact)
+    numbers = numbers_of(index, found.docnos)
+    selves = np.where([qid in runner.request.excluded for qid in ids], index.counts.locate(ids), -1)
     changes, tops, last_scores = [], [], []
     with progress("Switching off the departures", len(ids)) as advance:
         for span, itself, *parts in zip(found.spans(), selves, *streams, strict=True):
-            hits, raw = found.documents[span], np.zeros(index.collection.starts[-1])
+            hits, raw = numbers[span], np.zeros(len(index.counts))
             raw[hits] = found.scores[span]
             ranked = [
                 (raw, hits),
                 *((each.scores, each.top(index, depth)) for part in parts for each in part),
             ]
-            rungs = [_Rung(scores, top[top != itself]) for scores, top in ranked]
-            changes.append([_change(index, *pair) for pair in (*pairwise(rungs), (rungs[0], rungs[-1]))])
-            tops.append([rung.top.astype(np.int32) for rung in rungs])
-            last_scores.append(rungs[-1].scores[rungs[-1].top])
+            steps = [_Step(scores, top[top != itself]) for scores, top in ranked]
+            changes.append([_change(index, *pair) for pair in (*pairwise(steps), (steps[0], steps[-1]))])
+            tops.append([step.top.astype(np.int32) for step in steps])
+            last_scores.append(steps[-1].scores[steps[-1].top])
             advance(1)
 
-    def run(rung: int, scores: Array | None = None) -> pd.DataFrame:
-        documents = np.concatenate([each[rung] for each in tops])
-        counts, docnos = np.array([len(each[rung]) for each in tops]), index.collection.docnos(documents)
-        return Hits(counts, docnos, np.zeros(len(docnos)) if scores is None else scores, documents).frame(ids)
+    def run(step: int, scores: Array | None = None) -> pd.DataFrame:
+        documents = np.concatenate([each[step] for each in tops])
+        counts, docnos = np.array([len(each[step]) for each in tops]), index.counts.docnos(documents)
+        return Hits(counts, docnos, np.zeros(len(docnos)) if scores is None else scores).frame(ids)
 
     names.append(ALL)
     effects = (
         None
         if judge is None
-        else _effects(names, [judge(run(rung)) for rung in range(len(names))], judge.testing)
+        else _effects(names, [judge(run(step)) for step in range(len(names))], judge.testing)
     )
     rerank = _rerank([each[0] for each in tops], [each[-1] for each in tops], depth)
     last = run(-1, np.concatenate(last_scores))
     return Departures(
-        str(model),
+        str(lucene),
         str(exact),
         _steps(names, changes),
         effects,

@@ -11,13 +11,14 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
 
-from qlucene.index import priors
-from qlucene.index.hits import best_few
 from qlucene.index.index import Index
-from qlucene.index.plan import Plan, term_statistics
-from qlucene.models import MODELS, AbsoluteDiscount, Model, Statistics, reference
+from qlucene.index.lexical_scorer import LexicalScorer
+from qlucene.models import Model, Statistics, reference
 from qlucene.models.base import Array
-from qlucene.models.reference import Departure, Evidence
+from qlucene.models.departures import Departure
+from qlucene.models.reference import Evidence
+from qlucene.pipeline.scorer import Plan
+from qlucene.ranking import best_few
 
 BATCH_CELLS = 3_000_000
 """The most answers that a batch of several queries keeps, for each set of departures."""
@@ -32,48 +33,27 @@ class Scored(NamedTuple):
     def top(self, index: Index, depth: int) -> Array:
         """The best candidates, in a search's order."""
         return self.candidates[
-            best_few(self.scores[self.candidates], self.candidates, index.collection.docnos, depth)
+            best_few(self.scores[self.candidates], self.candidates, index.counts.docnos, depth)
         ]
 
 
 def numbers_of(index: Index, docnos: Array) -> Array:
-    """`Index.locate` for a whole run, in which most ids recur."""
+    """The documents' numbers for a whole run, in which most ids recur."""
     codes, distinct = pd.factorize(docnos)
-    return index.locate(distinct)[codes]
+    return index.counts.require(distinct)[codes]
 
 
-def _postings(index: Index, terms: Array) -> csr_array:
-    """tf, terms by documents."""
-    collection = index.collection
-    shards = [(snapshot, snapshot.terms.find(terms)) for snapshot in collection.snapshots]
-    documents, counts, df = [np.empty(0, np.int64)], [np.empty(0)], np.zeros(len(terms) + 1, np.int64)
-    for row in range(len(terms)):
-        for (snapshot, numbers), first in zip(shards, collection.starts, strict=False):
-            if (number := numbers[row]) >= 0:
-                holding, tf = snapshot.unpacked(number, number + 1)
-                documents.append(first + holding)
-                counts.append(tf)
-                df[row + 1] += len(holding)
-    parts = np.concatenate(counts), np.concatenate(documents).astype(np.int32), df.cumsum().astype(np.int32)
-    return csr_array(parts, shape=(len(terms), collection.starts[-1]))
-
-
-class _Scorer:
-    def __init__(self, index: Index, plan: Plan, departures: Sequence[Departure | None]) -> None:
-        self.index, self.plan, self.departures = index, plan, departures
-        model, collection = plan.models[0], index.collection
-        sizes = collection.sizes(np.arange(collection.starts[-1]))
-        self.statistics = term_statistics(index, model, plan.queries.vocabulary)
-        file = priors.prior_file(model)
-        prior = (
-            priors.file_prior(collection, file)
-            if file
-            else priors.length_prior(model, sizes[0], self.statistics)
-        )
+class _Collection:
+    def __init__(self, plan: Plan, departures: Sequence[Departure | None]) -> None:
+        assert isinstance(plan.scorer, LexicalScorer)
+        self.plan, self.departures, self.counts = plan, departures, plan.scorer.counts
+        model, file_prior = plan.models[0], plan.scorer.file_prior
+        sizes = self.counts.sizes(np.arange(len(self.counts.base)))
+        self.statistics = plan.scorer.statistics(plan.queries.vocabulary)
+        prior = file_prior if len(file_prior) else model.log_prior(sizes[0], self.statistics)
         self.prior = np.where(sizes[0] > 0, prior, -np.inf)
         # Documents are numbered by size, so those that the model cannot tell apart are neighbours.
-        by_length = type(model) in MODELS.values() and not isinstance(model, AbsoluteDiscount)
-        new = np.diff(sizes[: 2 if by_length else 3], prepend=-1).any(axis=0)
+        new = np.diff(sizes if model.reads_distinct_terms else sizes[:2], prepend=-1).any(axis=0)
         self.sizes, self.size_of = sizes[:, new], new.cumsum() - 1
 
     def _terms(self, first: int, stop: int) -> Array:
@@ -110,16 +90,16 @@ class _Scorer:
 
     def scored(self, first: int, stop: int) -> Iterator[list[Scored]]:
         queries, model, used = self.plan.queries, self.plan.model_for(first), self._terms(first, stop)
-        tf = _postings(self.index, queries.vocabulary[used])
+        tf = self.counts.postings(queries.vocabulary[used])
         answers = self._answers(model, self.statistics.of(used), tf)
         for span in map(queries.span, range(first, stop)):
             terms, weights = np.searchsorted(used, queries.terms[span]), queries.weights[span]
             matched = np.bincount(tf[terms].indices, minlength=tf.shape[1])
             prior = self.prior
-            if getattr(model, "needs_every_term", False):
+            if model.needs_every_term:
                 matched[matched < len(terms)] = 0
                 prior = np.where(matched > 0, prior, -np.inf)
-            ranks_all = getattr(model, "candidates", None) == "all" and len(terms) > 0
+            ranks_all = model.ranks_all and len(terms) > 0
             candidates = np.flatnonzero(np.isfinite(prior) & (ranks_all | (matched > 0)))
             yield [
                 Scored((weights @ absent[terms])[self.size_of] + weights @ gains[terms] + prior, candidates)
@@ -127,10 +107,8 @@ class _Scorer:
             ]
 
 
-def score_collection(
-    index: Index, plan: Plan, departures: Sequence[Departure | None] = (None,)
-) -> Iterator[list[Scored]]:
+def score_collection(plan: Plan, departures: Sequence[Departure | None] = (None,)) -> Iterator[list[Scored]]:
     """For each of the plan's queries, its scores under each set of departures; None is the model's own."""
-    scorer = _Scorer(index, plan, departures)
-    for first, stop in scorer.batches(0, len(plan.queries)):
-        yield from scorer.scored(first, stop)
+    collection = _Collection(plan, departures)
+    for first, stop in collection.batches(0, len(plan.queries)):
+        yield from collection.scored(first, stop)

@@ -1,20 +1,23 @@
 """`explain`: a document's score term by term, with the exact model and Lucene's side by side."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from qlucene.diagnostics.departures import counterpart
 from qlucene.errors import QluceneError
-from qlucene.index.evidence import gather
-from qlucene.index.index import SINGLE, Index
-from qlucene.index.plan import Plan
-from qlucene.models import LanguageModel, LuceneModel, Model, parse_model, reference
+from qlucene.index.index import Index
+from qlucene.index.preparing import SINGLE
+from qlucene.models import LanguageModel, Model, reference
 from qlucene.models.base import GRID, Array
-from qlucene.models.reference import Departure, Evidence
+from qlucene.models.departures import Departure
+from qlucene.models.lucene import counterpart
+from qlucene.models.reference import Evidence
+from qlucene.pipeline.parser import System, parse_model
+from qlucene.pipeline.request import RemoveQuery
+from qlucene.pipeline.scorer import Plan
 from qlucene.query import Terms, Topic
 
 PRIOR, ENTROPY, EMPTY = "(prior)", "(query entropy)", "(no tokens)"
@@ -101,7 +104,7 @@ def _probabilities(model: LanguageModel, evidence: Evidence, on: Departure) -> d
 
 
 def _term_rows(model: Model, evidence: Evidence, docnos: Sequence[str], each: Array) -> pd.DataFrame:
-    on, exact = reference.departures_of(model), model.exact() if isinstance(model, LuceneModel) else model
+    on, exact = model.departures, model.exact()
     statistics, tf = evidence.statistics, evidence.tf.astype(int)
     columns: dict[str, Any] = {"docno": np.array(docnos, object)[:, None], "term": evidence.terms}
     columns |= {"weight": evidence.weights, "tf": tf, "cf": statistics.cf, "df": statistics.df}
@@ -120,10 +123,10 @@ def _term_rows(model: Model, evidence: Evidence, docnos: Sequence[str], each: Ar
 
 
 @np.errstate(invalid="ignore")  # a likelihood of zero has no shares, and two of them no ratio
-def side_of(index: Index, plan: Plan, docnos: Sequence[str]) -> Side:
+def side_of(plan: Plan, docnos: Sequence[str]) -> Side:
     """The plan's one query against any number of documents."""
     model = plan.models[0]
-    (evidence,) = gather(index, plan, [docnos])
+    (evidence,) = plan.evidence([docnos])
     each, empty = reference.contributions(model, evidence), np.where(evidence.length > 0, 0, -np.inf)
     offset, scale = model.score_form(evidence.weights)
     others = {PRIOR: scale * evidence.prior, ENTROPY: np.full(len(docnos), offset), EMPTY: empty}
@@ -142,8 +145,9 @@ def side_of(index: Index, plan: Plan, docnos: Sequence[str]) -> Side:
         if isinstance(model, LanguageModel):
             log_ratio = float(np.subtract(*(each.sum(axis=1) + empty)))
     scored = dict(zip(docnos, scores.tolist(), strict=True))
-    lucene = isinstance(model, LuceneModel)
-    return Side(str(model), lucene, rows.reset_index(drop=True), scored, differences, log_ratio)
+    return Side(
+        str(model), bool(model.departures), rows.reset_index(drop=True), scored, differences, log_ratio
+    )
 
 
 def _stop_words(index: Index, query: Topic) -> list[str]:
@@ -157,10 +161,10 @@ def explain(
     index: Index,
     query: Topic,
     docnos: str | Sequence[str],
-    model: str | Model = "dirichlet",
+    model: System = "dirichlet",
     *,
     qid: str = SINGLE,
-    remove_query: bool = False,
+    remove_query: RemoveQuery = False,
     qrels: pd.DataFrame | None = None,
 ) -> Explanation:
     """Account for the score of one document, or of two and the difference between them.
@@ -173,7 +177,7 @@ def explain(
             f"explain takes one document, or two different ones, not {', '.join(docnos) or 'none'}"
         )
     asked = parse_model(model)
-    plan = index.plan({qid: query}, asked.last_stage(), remove_query=remove_query, qrels=qrels)
+    plan = index.plan({qid: query}, asked.require_scoring(), remove_query=remove_query, qrels=qrels)
     dropped = dict.fromkeys(_stop_words(index, query), STOP_WORD) | dict.fromkeys(plan.dropped, UNKNOWN)
     if not len(plan.queries.terms):
         why = (
@@ -183,6 +187,6 @@ def explain(
         raise QluceneError(f"no term of the query counts ({why}), so there is no score to explain")
     plans = [plan]
     if other := counterpart(plan.models[0]):
-        plans.append(index.plan(plan.queries, replace(other, rm3=None)))
-    sides = tuple(side_of(index, each, docnos) for each in plans if len(each.queries.terms))
+        plans.append(index.plan(plan.queries, other))
+    sides = tuple(side_of(each, docnos) for each in plans if len(each.queries.terms))
     return Explanation(str(asked), docnos, sides, dropped)

@@ -12,7 +12,7 @@ import orjson
 from qlucene.console import progress
 from qlucene.errors import QluceneError
 from qlucene.index.index import Index
-from qlucene.query import Topics
+from qlucene.index.preparing import TopicsLike
 from qlucene.storage import StrPath, whole_folder
 
 VERSION = 1
@@ -26,7 +26,7 @@ _BATCH = 2000
 
 
 @dataclass(frozen=True)
-class Counts:
+class CollectionCounts:
     """The collection, as the exact models see it. An unknown term has a `cf` and a `df` of 0."""
 
     cf: Counter[str]
@@ -36,13 +36,13 @@ class Counts:
     """Those with at least one token."""
 
 
-def collection_counts(index: Index) -> Counts:
-    terms = index.collection.vocabulary()
-    statistics = index.collection.statistics(terms)
+def collection_counts(index: Index) -> CollectionCounts:
+    terms = index.counts.vocabulary()
+    statistics = index.counts.statistics(terms)
     cf, df = (
         Counter(dict(zip(terms, each.tolist(), strict=True))) for each in (statistics.cf, statistics.df)
     )
-    return Counts(cf, df, statistics.tokens, statistics.documents)
+    return CollectionCounts(cf, df, statistics.tokens, statistics.documents)
 
 
 def _record(name: str, terms: dict[str, Any]) -> dict[str, Any]:
@@ -54,7 +54,7 @@ def _record(name: str, terms: dict[str, Any]) -> dict[str, Any]:
 
 
 def _documents(index: Index) -> Iterator[dict[str, Any]]:
-    collection = index.collection
+    collection = index.counts
     by_id = np.concatenate(
         [first + shard.by_id for first, shard in zip(collection.starts, collection.snapshots, strict=False)]
     )
@@ -76,14 +76,14 @@ def _require_replaceable(folder: Path) -> None:
         raise QluceneError(f"{folder} is neither empty nor an earlier export; choose another --output")
 
 
-def export(index: Index, output: StrPath, topics: Topics | str | None = None) -> None:
+def export(index: Index, output: StrPath, topics: TopicsLike | None = None) -> None:
     """Write the folder `output`: documents, terms and queries as JSON lines, and the totals."""
     queries = None if topics is None else index.prepare(topics)
     with whole_folder(output) as folder:
         _require_replaceable(Path(output))
         counts = collection_counts(index)
         totals = {"tokens": counts.tokens, "documents": counts.documents, "terms": len(counts.cf)}
-        more = {"empty_documents": index.collection.empty, "analysis": asdict(index.analysis)}
+        more = {"empty_documents": index.counts.empty, "analysis": asdict(index.analysis)}
         _write(folder / STATISTICS, [{"qlucene_export": VERSION} | totals | more])
         _write(
             folder / TERMS,

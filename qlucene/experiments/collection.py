@@ -1,7 +1,7 @@
 """A dataset made ready for experiments: indexed, checked, and with its queries analysed once."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, replace
 from importlib.metadata import version
 from itertools import compress
@@ -14,7 +14,6 @@ import xxhash
 from qlucene.console import counted, log
 from qlucene.errors import QluceneError
 from qlucene.evaluation.consistency import Audit, check_collection
-from qlucene.evaluation.scores import uses_judgments
 from qlucene.experiments.naming import file_name
 from qlucene.formats.datasets.conventions import SELF_HITS
 from qlucene.formats.datasets.description import BUILDING_KEYS, flat_options
@@ -24,8 +23,7 @@ from qlucene.formats.documents import paths_of
 from qlucene.formats.files import on_disk
 from qlucene.index.build import build_index, input_states
 from qlucene.index.index import Index
-from qlucene.models import Model
-from qlucene.query import Terms
+from qlucene.pipeline.request import Request
 from qlucene.settings import Analysis
 from qlucene.storage import StrPath, locked, protect_inputs
 
@@ -53,36 +51,23 @@ class Setup:
 
 
 @dataclass(frozen=True, eq=False)
-class Workload:
-    """What every system is asked. It holds no index, so it can travel to a worker."""
-
-    queries: Mapping[str, Terms]
-    qrels: pd.DataFrame
-    hits: int
-    threads: int
-    remove_query: Any
-    """Whether to drop self-hits, or the set of the topics that lose theirs."""
-
-    def search(self, index: Index, model: Model) -> pd.DataFrame:
-        """Only true relevance feedback is shown the judgments."""
-        qrels = self.qrels if uses_judgments(str(model)) else None
-        return index.search(
-            self.queries, model, self.hits, threads=self.threads, remove_query=self.remove_query, qrels=qrels
-        )
-
-
-@dataclass(frozen=True, eq=False)
 class Collection:
     dataset: Dataset
     index: Index
-    workload: Workload
+    request: Request
+    """What every system is asked."""
     audit: Audit
     checksums: dict[str, str]
     """Of the inputs, as they were when it was opened."""
 
+    @property
+    def qrels(self) -> pd.DataFrame:
+        """The judgments that count."""
+        return self.request.qrels
+
     def conventions(self, own_measures: bool = True) -> list[str]:
         """Those of its dataset, and how many self-hits are dropped."""
-        return self.dataset.conventions(own_measures) + _self_hits_note(self.index, self.workload)
+        return self.dataset.conventions(own_measures) + _self_hits_note(self.index, self.request)
 
 
 def digest(value: object) -> str:
@@ -115,9 +100,8 @@ def _copied_topics(dataset: Dataset, index: Index) -> frozenset[str]:
     return frozenset(copied)
 
 
-def _self_hits_note(index: Index, workload: Workload) -> list[str]:
-    dropped = workload.remove_query
-    topics = _with_own_document(index, workload.queries) if dropped is True else dropped
+def _self_hits_note(index: Index, request: Request) -> list[str]:
+    topics = _with_own_document(index, request.excluded)
     return [f"{SELF_HITS} for {counted(len(topics), 'topic')}."] if topics else []
 
 
@@ -173,16 +157,16 @@ def _index(dataset: Dataset, setup: Setup) -> tuple[Index, dict[str, str]]:
     return Index(path, client=setup.client), checksums
 
 
-def workload_of(dataset: Dataset, index: Index, setup: Setup) -> tuple[Workload, Audit]:
+def request_of(dataset: Dataset, index: Index, setup: Setup) -> tuple[Request, Audit]:
     """A dataset's topics and judgments, checked against this index."""
     audit = check_collection(dataset.name, index, dataset.topics, dataset.qrels, setup.partial)
     qrels = dataset.qrels[dataset.qrels["qid"].isin(list(dataset.topics))] if setup.partial else dataset.qrels
-    queries = index.prepare(dataset.topics)
-    remove_query = dataset.remove_query or (dataset.drops_copies and _copied_topics(dataset, index)) or False
-    workload = Workload(queries, qrels, setup.hits, setup.threads or 1, remove_query)
-    for note in _self_hits_note(index, workload):
+    self_hits = dataset.remove_query or (dataset.drops_copies and _copied_topics(dataset, index))
+    threads = setup.threads or 1
+    request = index.request(dataset.topics, setup.hits, threads=threads, remove_query=self_hits, qrels=qrels)
+    for note in _self_hits_note(index, request):
         log.info("%s: %s", dataset.name, note)
-    return workload, audit
+    return request, audit
 
 
 def open_collection(dataset: Dataset, setup: Setup) -> Collection:
@@ -191,4 +175,4 @@ def open_collection(dataset: Dataset, setup: Setup) -> Collection:
     if dataset.documents and dataset.options.analysis.leaves_language_open:
         texts = index.reader.sample_texts.values() or dataset.texts().values()
         warn_unless_english(f"the texts of {dataset.name}", texts)
-    return Collection(dataset, index, *workload_of(dataset, index, setup), checksums)
+    return Collection(dataset, index, *request_of(dataset, index, setup), checksums)

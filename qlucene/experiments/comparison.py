@@ -15,17 +15,20 @@ from qlucene.errors import QluceneError, require_choice
 from qlucene.evaluation.consistency import check_above_chance, check_run
 from qlucene.evaluation.evaluator import Evaluator
 from qlucene.evaluation.measures import Measures, parse_measures
-from qlucene.evaluation.scores import JUDGED_FEEDBACK, Scores, run_names, uses_judgments, without_own_query
+from qlucene.evaluation.scores import JUDGED_FEEDBACK, Scores, run_names, without_own_query
 from qlucene.evaluation.significance import Testing
 from qlucene.experiments.collection import Collection, Setup, as_dataset, digest, open_collection
+from qlucene.experiments.grids import Grid, Step, exactly, free_addresses, part_by_part
 from qlucene.experiments.naming import numbered, run_labels, shareable
-from qlucene.experiments.tuning import Grid, Tuner, Tuning, TuningPlan, free_grid, grid_points
+from qlucene.experiments.tuning import Tuner, Tuning, TuningPlan
 from qlucene.formats.align import align_run
 from qlucene.formats.datasets.loading import Dataset, checksum
 from qlucene.formats.runs import read_run
-from qlucene.index.priors import prior_file
 from qlucene.models import LuceneBM25, Model
-from qlucene.models.spec import with_shared_keys
+from qlucene.pipeline.parser import System, with_shared_keys
+from qlucene.pipeline.run_file import uses_judgments
+from qlucene.pipeline.runner import Runner
+from qlucene.pipeline.stage import Stage
 from qlucene.storage import StrPath
 
 DEFAULT_MODELS = (
@@ -45,7 +48,7 @@ class Experiment:
     """All that decides the results of a comparison, but for the contents of its inputs."""
 
     datasets: Sequence[Dataset]
-    models: Sequence[str | Model] = ()
+    models: Sequence[System] = ()
     """Empty for `DEFAULT_MODELS`."""
     measures: Measures = ()
     """Empty for each dataset's own."""
@@ -56,6 +59,8 @@ class Experiment:
     keys: Mapping[str, str] = field(default_factory=dict)
     """Set on every model that has them, such as `{"candidates": "all"}`."""
     tuning: TuningPlan | None = None
+    grids: Mapping[str, Grid] = field(default_factory=dict)
+    """If there are any, `tuning` tries just these: one grid for each model, by its name."""
     by: Sequence[str] = ()
     """The `BREAKDOWNS` that its tables show."""
     testing: Testing = field(default_factory=Testing)
@@ -78,21 +83,29 @@ class Experiment:
             if given := [what for what, value in single.items() if value]:
                 raise QluceneError(f"{given[0]} belongs to one collection; compare each collection by itself")
 
-    def systems(self) -> tuple[dict[str, Model], str]:
+    def systems(self) -> tuple[dict[str, Stage], str]:
         """The models by name, each once, and the name of the baseline."""
         files = {alias: name for name, path in run_names(self.runs).items() for alias in (name, str(path))}
         listed = self.models or DEFAULT_MODELS
-        extra = [self.baseline] if self.baseline and self.baseline not in files else []
+        named = {*files, *(str(model) for model in listed if not isinstance(model, str))}
+        extra = [self.baseline] if self.baseline and self.baseline not in named else []
         parsed = with_shared_keys([*listed, *extra], self.keys)
-        models = {str(model): model for model in parsed[: len(listed)]}
+        models: dict[str, Stage] = {}
+        for model in parsed[: len(listed)]:
+            if models.setdefault(str(model), model) != model:
+                raise QluceneError(
+                    f"two different models are both called {model}; give your class a `name` of its own"
+                )
         if extra:
             baseline = parsed[-1]
             same = [name for name, model in models.items() if model == baseline]
             if str(baseline) in models or same:
                 return models, str(baseline) if str(baseline) in models else same[0]
             return {str(baseline): baseline} | models, str(baseline)
-        bm25 = [name for name, m in models.items() if isinstance(m, LuceneBM25) and not (m.rm3 or m.rerank)]
-        return models, files[self.baseline] if self.baseline else next(iter(bm25 or models))
+        bm25 = [name for name, m in models.items() if [type(part) for _, part in m.parts()] == [LuceneBM25]]
+        return models, files.get(self.baseline, self.baseline) if self.baseline else next(
+            iter(bm25 or models)
+        )
 
     def labels(self) -> dict[str, str]:
         """What each model and run is called in the results."""
@@ -102,9 +115,9 @@ class Experiment:
         return dict(zip(models, numbered(list(map(shareable, models))), strict=True)) | run_labels(runs)
 
     def files(self) -> list[str]:
-        """The files that it reads beside its datasets: runs, folds and priors."""
+        """The files that it reads beside its datasets: runs, folds and those that its models name."""
         files = [*run_names(self.runs).values(), _folds_file(self.tuning)]
-        files += [prior_file(stage) for model in self.systems()[0].values() for stage in model.stages()]
+        files += [file for model in self.systems()[0].values() for file in model.files()]
         return [os.path.abspath(path) for path in files if path]
 
     def checksums(self) -> dict[str, str]:
@@ -133,7 +146,7 @@ class Result:
 
     name: str
     collection: Collection
-    models: dict[str, Model]
+    models: dict[str, Stage]
     """Other tools' runs have none."""
     runs: dict[str, pd.DataFrame]
     tunings: dict[str, Tuning]
@@ -145,13 +158,13 @@ class Result:
     def topic_lengths(self, by: str) -> pd.Series:
         """For each topic, the terms in its query, or the mean length of its relevant documents."""
         require_choice("length", by, BREAKDOWNS[1:])
-        index, workload = self.collection.index, self.collection.workload
+        index, request = self.collection.index, self.collection.request
         if by == "query-length":
-            texts, queries = self.collection.dataset.topics, workload.queries.items()
+            texts, queries = self.collection.dataset.topics, request.queries.items()
             return pd.Series(
                 {q: sum(t.values()) if isinstance(texts[q], str) else len(t) for q, t in queries}
             )
-        judged = workload.qrels[index.contains(workload.qrels["docno"].to_numpy())]
+        judged = self.collection.qrels[index.contains(self.collection.qrels["docno"].to_numpy())]
         level = min(relevance_level(self.scores.first_measure), judged["label"].max())
         relevant = judged[judged["label"] >= level]
         return pd.Series(index.lengths(relevant["docno"].to_numpy()), relevant["qid"]).groupby(level=0).mean()
@@ -199,31 +212,33 @@ def _names(datasets: Sequence[Dataset]) -> list[str]:
     return numbered(names)
 
 
-def _points(models: dict[str, Model], given: Grid) -> dict[str, list[dict[str, Any]]]:
-    """Each tunable model's grid, in which the given values replace those of the same key."""
-    grids = {name: dict(free_grid(model)) for name, model in models.items()}
-    for key, values in given.items():
-        places = [
-            (grid, own) for grid in grids.values() for own in grid if key in (own, own.rpartition(".")[2])
-        ]
-        if not places:
-            require_choice("--grid key", key, sorted({own for grid in grids.values() for own in grid}))
-        for grid, own in places:
-            grid[own] = values
-    return {name: grid_points(models[name], grid) for name, grid in grids.items() if grid}
+def _steps(models: dict[str, Stage], given: Grid, exact: Mapping[str, Grid]) -> dict[str, list[Step]]:
+    """How each model is tuned. The given values replace those of the same key."""
+    if exact:
+        return {name: exactly(models[name], grid) for name, grid in exact.items() if grid}
+    for key in given:
+        if not any(free_addresses(model, key) for model in models.values()):
+            free = {
+                address
+                for model in models.values()
+                for step in part_by_part(model, {})
+                for address in step.points[0]
+            }
+            require_choice("--grid key", key, sorted(free))
+    return {name: part_by_part(model, given) for name, model in models.items()}
 
 
 def _foreign_run(name: str, path: StrPath, collection: Collection) -> pd.DataFrame:
     """Another tool's run, under the rules that ours follow."""
-    workload = collection.workload
-    run = align_run(read_run(path, collection.dataset.options.reading), workload.qrels, name)
+    request = collection.request
+    run = align_run(read_run(path, collection.dataset.options.reading), collection.qrels, name)
     check_run(name, collection.index, run)
-    if topics := workload.remove_query:
-        losing = run["qid"].isin(run["qid"] if topics is True else topics)
+    if request.excluded:
+        losing = run["qid"].isin(request.excluded)
         run = pd.concat([without_own_query(run[losing], name), run[~losing]], ignore_index=True)
-    if (depth := run["rank"].max() + 1) > workload.hits:
+    if (depth := run["rank"].max() + 1) > request.hits:
         log.warning(
-            "%s has up to %d hits a topic, and the models only %d (--hits)", name, depth, workload.hits
+            "%s has up to %d hits a topic, and the models only %d (--hits)", name, depth, request.hits
         )
     return run
 
@@ -240,7 +255,7 @@ def _estimated(estimates: dict[str, Any]) -> str:
 
 def _notes(run: pd.DataFrame, tuning: Tuning | None, others_tuned: bool) -> list[str]:
     parts = (
-        JUDGED_FEEDBACK if uses_judgments(run.attrs.get("model") or run.attrs.get("tag") or "") else "",
+        JUDGED_FEEDBACK if uses_judgments(run) else "",
         f"tuned on {tuning.measure}: held-out scores of {tuning.method}" if tuning else "",
         "not tuned" if others_tuned and not tuning else "",
         _estimated(run.attrs.get("estimates", {})),
@@ -252,7 +267,7 @@ def _result(name: str, dataset: Dataset, experiment: Experiment) -> Result:
     (models, baseline), plan, setup = experiment.systems(), experiment.tuning, experiment.setup
     labels = experiment.labels()
     models, baseline = {labels[spec]: model for spec, model in models.items()}, labels[baseline]
-    points = _points(models, plan.grid) if plan else {}
+    steps = _steps(models, plan.grid, experiment.grids) if plan else {}
     measures = parse_measures(experiment.measures or dataset.measures)
     if deep := [each for each, measure in measures.items() if measure.params.get("cutoff", 0) > setup.hits]:
         log.warning("%s sees only the %d hits of --hits", ", ".join(deep), setup.hits)
@@ -263,12 +278,17 @@ def _result(name: str, dataset: Dataset, experiment: Experiment) -> Result:
     foreign = {label: _foreign_run(label, path, collection) for label, path in files.items()}
     tuner = Tuner(collection, next(iter(measures)), plan, setup) if plan else None
     runs, tunings = {}, {}
+    runner = Runner(
+        collection.index,
+        collection.request,
+        [model for label, model in models.items() if not steps.get(label)],
+    )
     for label, model in models.items():
-        if tuner and label in points:
-            tunings[label] = tuner.tune(model, points[label])
+        if tuner and steps.get(label):
+            tunings[label] = tuner.tune(model, steps[label])
             runs[label] = tuner.held_out_run(tunings[label])
         else:
-            runs[label] = collection.workload.search(collection.index, model)
+            runs[label] = runner.run(model)
         if not experiment.folders_in_names:
             runs[label].attrs["model"] = shareable(runs[label].attrs["model"])
     if all(run.empty for run in runs.values()):
@@ -276,8 +296,8 @@ def _result(name: str, dataset: Dataset, experiment: Experiment) -> Result:
             f"{name}: no topic matches any document; check their language, and the topic field"
         )
     runs |= foreign
-    check_above_chance(name, runs.values(), collection.workload.qrels, collection.audit.documents)
-    evaluator = Evaluator(collection.workload.qrels, measures)
+    check_above_chance(name, runs.values(), collection.qrels, collection.audit.documents)
+    evaluator = Evaluator(collection.qrels, measures)
     notes = {
         label: note for label, run in runs.items() if (note := _notes(run, tunings.get(label), bool(plan)))
     }
@@ -301,12 +321,12 @@ def run_experiment(experiment: Experiment) -> Comparison:
 
 def compare(
     datasets: Dataset | StrPath | Sequence[Dataset | StrPath],
-    models: str | Sequence[str | Model] = (),
+    models: System | Sequence[System] = (),
     measures: Measures = (),
     **settings: Any,
 ) -> Comparison:
     """Run the models on each dataset, building or reusing its index. `settings` are those of `Experiment`."""
     several = datasets if isinstance(datasets, Sequence) and not isinstance(datasets, str) else [datasets]
-    specs = [models] if isinstance(models, str) else models
+    specs = [models] if isinstance(models, str | Model | Stage) else models
     loaded = [as_dataset(dataset) for dataset in several]
     return run_experiment(Experiment(datasets=loaded, models=specs, measures=measures, **settings))

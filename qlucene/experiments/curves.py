@@ -7,15 +7,19 @@ import numpy as np
 import pandas as pd
 
 from qlucene.diagnostics.crosschecking import crosscheck
-from qlucene.diagnostics.departures import Departures, counterpart
-from qlucene.errors import QluceneError, require_choice
+from qlucene.diagnostics.departures import Departures
+from qlucene.errors import QluceneError
 from qlucene.evaluation.evaluator import Evaluator
 from qlucene.evaluation.measures import aggregate, parse_measures
 from qlucene.evaluation.significance import Testing
 from qlucene.experiments.collection import Collection
 from qlucene.experiments.comparison import DEFAULT_MODELS, Result, relevance_level
+from qlucene.experiments.grids import named_addresses
 from qlucene.experiments.tuning import sweep
-from qlucene.models import LuceneBM25, LuceneModel, Model, parse_model
+from qlucene.models import LuceneBM25, Model
+from qlucene.models.lucene import counterpart
+from qlucene.pipeline.parser import System, parse_model
+from qlucene.pipeline.stage import Stage
 
 _FRACTIONS = (0.1, 0.3, 0.5, 0.7, 0.9, 0.95)
 VALUES = {
@@ -35,7 +39,7 @@ def precision_recall(result: Result, measure: str) -> pd.DataFrame:
     """Interpolated precision by recall (row) and system (column), at the relevance level of `measure`."""
     level = relevance_level(measure)
     names = [f"IPrec(rel={level})@{recall}" for recall in RECALLS]
-    evaluator = Evaluator(result.collection.workload.qrels, names)
+    evaluator = Evaluator(result.collection.qrels, names)
     return pd.DataFrame(
         {name: evaluator(run).mean().to_numpy() for name, run in result.runs.items()}, RECALLS
     )
@@ -43,42 +47,42 @@ def precision_recall(result: Result, measure: str) -> pd.DataFrame:
 
 def sampled(collection: Collection, seed: int) -> Collection:
     """The collection with as many of its judged topics as a ladder can afford, drawn at random."""
-    workload = collection.workload
-    topics = np.random.default_rng(seed).permutation(workload.qrels["qid"].unique())[:MOST_TOPICS]
+    request = collection.request
+    topics = np.random.default_rng(seed).permutation(collection.qrels["qid"].unique())[:MOST_TOPICS]
     topics = topics[: max(FEWEST_ON_LADDER, MOST_SCORES // collection.audit.documents)]
-    terms = np.cumsum([len(workload.queries.get(qid, ())) for qid in topics])
+    terms = np.cumsum([len(request.queries.get(qid, ())) for qid in topics])
     chosen = set(topics[: max(FEWEST_TOPICS, np.count_nonzero(terms <= MOST_TERMS))])
-    qrels = workload.qrels[workload.qrels["qid"].isin(chosen)]
-    queries = collection.index.prepare({qid: workload.queries.get(qid, "") for qid in qrels["qid"].unique()})
-    return replace(collection, workload=replace(workload, queries=queries, qrels=qrels))
+    qrels = collection.qrels[collection.qrels["qid"].isin(chosen)]
+    queries = collection.index.prepare({qid: request.queries.get(qid, "") for qid in qrels["qid"].unique()})
+    return replace(collection, request=replace(request, queries=queries, qrels=qrels))
 
 
-def plain_models(models: Iterable[Model]) -> list[Model]:
-    """Every stage of the models by itself and without feedback, then their Lucene or exact counterparts."""
-    plain = [stage.first_stage() for model in models for stage in model.stages()]
+def plain_models(pipelines: Iterable[Stage]) -> list[Model]:
+    """Every model of the pipelines, without feedback, then their Lucene or exact counterparts."""
+    plain = [retrieval.model for pipeline in pipelines for retrieval in pipeline.retrievals()]
     return list(dict.fromkeys([*plain, *filter(None, map(counterpart, plain))]))
 
 
 def varying(models: Iterable[Model], key: str) -> list[Model]:
     """Those of the models that have `key`, once each when its value is set aside."""
     reset = (
-        replace(model.with_values({key: type(model)().parameters()[key]}), spelt=())
+        replace(model.with_values({key: type(model)().parameters()[key]}), given=())
         for model in models
         if key in model.parameters()
     )
     return list(dict.fromkeys(reset))
 
 
-def _usual_values(model: Model, key: str) -> Sequence[float]:
-    require_choice(f"parameter of {model}", key, model.parameters())
-    if values := VALUES.get(key) or model.grid().get(key):
+def _usual_values(pipeline: Stage, key: str) -> Sequence[float]:
+    grids = {prefix + own: values for prefix, part in pipeline.parts() for own, values in part.grid().items()}
+    if values := VALUES.get(key) or grids.get(named_addresses(pipeline, key)[0]):
         return values
     raise QluceneError(f"{key} has no usual values to try; give them as values=[...]")
 
 
 def sensitivity(
     collection: Collection,
-    models: str | Sequence[str | Model] = (),
+    models: str | Sequence[System] = (),
     key: str = "mu",
     measure: str = "AP",
     values: Sequence[float] = (),
@@ -88,12 +92,15 @@ def sensitivity(
     The models are by default those of `compare` that have the key, and the values those of their grid.
     """
     chosen = list(map(parse_model, [models] if isinstance(models, str) else models))
-    if not (chosen := chosen or varying(plain_models(map(parse_model, DEFAULT_MODELS)), key)):
+    if not (
+        chosen := chosen
+        or list(map(parse_model, varying(plain_models(map(parse_model, DEFAULT_MODELS)), key)))
+    ):
         raise QluceneError(f"none of the default models has the parameter {key!r}; name the models")
     values, (measure,), curves = list(values) or _usual_values(chosen[0], key), parse_measures(measure), {}
     for model in chosen:
-        points = [model.with_values({key: value}) for value in values]
-        scores = sweep(collection.index, collection.workload, points, measure)
+        points = [model.with_values(dict.fromkeys(named_addresses(model, key), value)) for value in values]
+        scores = sweep(collection.index, collection.request, points, measure)
         curves[str(model)] = [aggregate(scores[point].to_frame(measure))[measure] for point in scores]
     return pd.DataFrame(curves, pd.Index(values, name=key)).rename_axis(columns=measure)
 
@@ -105,23 +112,23 @@ def ladders(
 
     Where there is no ladder, the reason stands in its place.
     """
-    workload, firsts = collection.workload, dict[str, Model]()
+    request, firsts = collection.request, dict[str, Model]()
     for model in models:
-        if isinstance(model, LuceneModel):
+        if model.departures and counterpart(model):
             firsts.setdefault(model.name, model)
     for model in [each for each in firsts.values() if not isinstance(each, LuceneBM25)] or firsts.values():
         try:
             check = crosscheck(
                 collection.index,
-                workload.queries,
+                request.queries,
                 model,
-                workload.hits,
-                qrels=workload.qrels,
+                request.hits,
+                qrels=collection.qrels,
                 measures=measure,
                 testing=testing,
                 partial=True,
-                remove_query=workload.remove_query,
-                threads=workload.threads,
+                remove_query=request.excluded,
+                threads=request.threads,
             )
         except QluceneError as error:  # a sample may have no hits, or nothing relevant
             yield f"No breakdown of {model}: {error}.".replace(str(collection.index), "the index")

@@ -4,14 +4,15 @@ import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
 
+from qlucene.models.parameters import BARE_VALUE
 from qlucene.storage import StrPath
 
-_FOLDERS = re.compile(r"\b(prior=)(?:(?!\+rm3\b|\+rerank:)[^,])*[/\\]")
+_FOLDERS = re.compile(rf"""\b(prior=|table=|run:)(?:(")[^"]*[/\\]|{BARE_VALUE}[/\\])""")
 
 
 def shareable(text: str) -> str:
     """Text that holds model strings, without the folders of their files: `jm:prior=weights.tsv`."""
-    return _FOLDERS.sub(r"\1", text) if "=" in text else text
+    return _FOLDERS.sub(r"\1\2", text) if "/" in text or "\\" in text else text
 
 
 def numbered(names: Sequence[str]) -> list[str]:

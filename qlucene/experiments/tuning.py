@@ -1,37 +1,28 @@
 """Grid search in which no topic's judgments take part in choosing the parameters that it is scored with."""
 
-import math
-import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import product
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from qlucene import limits
-from qlucene.console import counted, examples, hushed, log
+from qlucene.console import counted, examples, hushed, log, progress
 from qlucene.errors import QluceneError
 from qlucene.evaluation.evaluator import Evaluator
 from qlucene.evaluation.measures import parse_measures
-from qlucene.experiments.collection import (
-    Collection,
-    Setup,
-    Workload,
-    as_dataset,
-    open_collection,
-    workload_of,
-)
+from qlucene.experiments.collection import Collection, Setup, as_dataset, open_collection, request_of
 from qlucene.experiments.folds import Folds, random_folds, read_folds
+from qlucene.experiments.grids import Grid, Point, Step, exactly, part_by_part
 from qlucene.formats.datasets.loading import Dataset
 from qlucene.index.index import Index
-from qlucene.models import Model, parse_model
+from qlucene.pipeline.parser import System, parse_model
+from qlucene.pipeline.request import Request
+from qlucene.pipeline.runner import Runner
+from qlucene.pipeline.stage import Stage
 from qlucene.storage import StrPath
-
-Grid = Mapping[str, Sequence[Any]]
-"""The values to try for each key."""
 
 
 @dataclass(frozen=True)
@@ -39,7 +30,7 @@ class TuningPlan:
     """What to try, and on which topics to choose."""
 
     grid: Grid = field(default_factory=dict)
-    """Empty for the model's own."""
+    """Empty for every free key's own values, part by part."""
     folds: int | StrPath = 5
     """A number of random folds, or a file of folds."""
     validation: Dataset | StrPath | None = None
@@ -64,20 +55,25 @@ class Choice:
 
 @dataclass(frozen=True, eq=False)
 class Tuning:
-    model: Model
+    model: Stage
     measure: str
     method: str
-    points: list[dict[str, Any]]
+    points: list[Point]
     scores: pd.DataFrame
     """A row for each judged topic, and a column for each of `points`."""
     choices: list[Choice]
+    best_point: int
+    """The one that all the topics together lead to."""
 
     @property
-    def best_point(self) -> int:
-        return _best(self.scores)
+    def fixed(self) -> Point:
+        """The keys that were not tuned, of those that the string gives or that have a grid."""
+        grids = [prefix + key for prefix, part in self.model.parts() for key in part.grid()]
+        untuned = (address for address in (*self.model.fixed(), *grids) if address not in self.points[0])
+        return {address: self.model.parameters()[address] for address in untuned}
 
     @property
-    def best(self) -> Model:
+    def best(self) -> Stage:
         """The best on all topics: the model for new queries, though its own score is optimistic."""
         return self.model_at(self.best_point)
 
@@ -97,7 +93,7 @@ class Tuning:
         """The score to report."""
         return float(self.held_out_scores.mean())
 
-    def model_at(self, point: int) -> Model:
+    def model_at(self, point: int) -> Stage:
         return self.model.with_values(self.points[point])
 
     def edges(self, point: int) -> list[str]:
@@ -110,66 +106,61 @@ class Tuning:
         return found
 
 
-def parse_grid(texts: Iterable[str]) -> dict[str, list[str]]:
-    """The grid that strings such as `mu=100,500,1000` or `k1=0.9,1.2 b=0.4,0.75` spell."""
-    grid: dict[str, list[str]] = {}
-    for text in texts:
-        values = None
-        for item in re.findall(r"[^\s,;]+", re.sub(r"\s*=\s*", "=", text)):
-            key, equals, value = item.rpartition("=")
-            if equals:
-                values = grid.setdefault(key.lower(), [])
-            if values is None or not value:
-                raise QluceneError(
-                    f"write --grid as key=value,value, as in mu=100,500,1000, not {text!r:.60}"
-                )
-            values.append(value)
-    return grid
+def _score(runner: Runner, evaluator: Evaluator, pipeline: Stage) -> np.ndarray:
+    return evaluator(runner.run(pipeline)).to_numpy()[:, 0]
 
 
-def free_grid(model: Model) -> Grid:
-    """The model's own grid, less the keys that its string fixes."""
-    # Setting a key spells it out, so the string changes unless it was spelt already.
-    now = model.parameters()
-    return {k: v for k, v in model.grid().items() if str(model.with_values({k: now[k]})) != str(model)}
-
-
-def grid_points(model: Model, grid: Grid) -> list[dict[str, Any]]:
-    """Every combination of the values, checked and in normal form. `terms` will do for `rm3.terms`."""
-    staged = {key.rpartition(".")[2]: key for key in model.parameters()} | {k: k for k in model.parameters()}
-    if (size := math.prod(map(len, grid.values()))) > limits.GRID_POINTS:
-        raise QluceneError(f"the grid has {size:,} points, over the limit of {limits.GRID_POINTS:,}; thin it")
-    if not grid or not size:
-        raise QluceneError(
-            f"{model} leaves nothing to tune; leave a key out of it, or give values with --grid"
-        )
-    axes = {}
-    for given, values in grid.items():
-        key = staged.get(given, given)
-        axes[key] = dict.fromkeys(model.with_values({key: value}).parameters()[key] for value in values)
-    return [dict(zip(axes, values, strict=True)) for values in product(*axes.values())]
-
-
-def _best(scores: pd.DataFrame) -> int:
-    """The first of the points with the highest mean."""
-    return int(scores.mean().round(12).argmax())
-
-
-def _score_point(workload: Workload, evaluator: Evaluator, index: Index, model: Model) -> np.ndarray:
-    return evaluator(workload.search(index, model)).to_numpy()[:, 0]
-
-
-def sweep(index: Index, workload: Workload, models: Sequence[Model], measure: str) -> pd.DataFrame:
-    """One measure for each judged topic (row) under each model (column, by position)."""
-    evaluator = Evaluator(workload.qrels, measure)
+def sweep(index: Index, request: Request, pipelines: Sequence[Stage], measure: str) -> pd.DataFrame:
+    """One measure for each judged topic (row) under each pipeline (column, by position)."""
+    evaluator = Evaluator(request.qrels, measure)
     settings = evaluator.measures[measure].params
-    # A top k is the start of every deeper ranking, unless a second stage reorders that.
-    if "cutoff" in settings and not settings.get("judged_only") and not any(each.rerank for each in models):
-        workload = replace(workload, hits=min(workload.hits, settings["cutoff"] + workload.remove_query))
-    columns = index.map(partial(_score_point, workload, evaluator), models, f"Tuning {models[0].name}")
-    first = next(columns)
-    with hushed():  # the first point has told of unknown terms and the like
-        return pd.DataFrame(np.column_stack([first, *columns]), index=evaluator.topics)
+    # A top k is the start of every deeper ranking, unless a later stage reorders that.
+    if (
+        "cutoff" in settings
+        and not settings.get("judged_only")
+        and not any(each.inputs() for each in pipelines)
+    ):
+        request = replace(request, hits=min(request.hits, settings["cutoff"] + bool(request.excluded)))
+    results = index.workers.map(partial(_score, Runner(index, request, pipelines), evaluator), pipelines)
+    columns: list[np.ndarray] = []
+    with progress("Trying parameters", len(pipelines)) as advance:
+        for _ in pipelines:
+            with hushed() if columns else nullcontext():  # the first tells of unknown terms and the like
+                columns.append(next(results))
+            advance(1)
+    return pd.DataFrame(np.column_stack(columns), index=evaluator.topics)
+
+
+class _Search:
+    """A search through one pipeline's steps. Each point is run once, whichever folds come to it."""
+
+    def __init__(self, index: Index, pipeline: Stage, steps: Sequence[Step], measure: str) -> None:
+        self._index, self._pipeline, self._steps, self._measure = index, pipeline, steps, measure
+        self.points: list[Point] = []
+        self._columns: dict[Request, dict[int, pd.Series]] = {}
+
+    def scores(self, request: Request, numbers: Sequence[int]) -> pd.DataFrame:
+        """A row for each judged topic of the request, and a column for each of these points."""
+        columns = self._columns.setdefault(request, {})
+        if new := [number for number in numbers if number not in columns]:
+            pipelines = [self._pipeline.with_values(self.points[number]) for number in new]
+            with hushed() if columns else nullcontext():
+                columns |= sweep(self._index, request, pipelines, self._measure).set_axis(new, axis=1).items()
+        return pd.DataFrame({number: columns[number] for number in numbers})
+
+    def best(self, request: Request, held_out: Sequence[str] = ()) -> tuple[int, float]:
+        """The point that the request's topics lead to, but for those `held_out`, and its mean on them."""
+        defaults = self._pipeline.parameters()
+        point = {address: defaults[address] for step in self._steps for address in step.points[0]}
+        for step in self._steps:
+            candidates = [point | each for each in step.points]
+            if step.optional and point not in candidates:
+                candidates.append(point)
+            self.points += [each for each in candidates if each not in self.points]
+            means = self.scores(request, list(map(self.points.index, candidates))).drop(list(held_out)).mean()
+            number = int(means.round(12).idxmax())  # of equally good points, the first
+            point = self.points[number]
+        return number, float(means[number])
 
 
 class Tuner:
@@ -177,8 +168,8 @@ class Tuner:
 
     def __init__(self, collection: Collection, measure: str, plan: TuningPlan, setup: Setup) -> None:
         self.collection, self.measure = collection, measure
-        self.validation: Workload | None = None
-        topics = collection.workload.qrels["qid"].unique().tolist()
+        self.validation: Request | None = None
+        topics = collection.qrels["qid"].unique().tolist()
         if plan.validation is not None:
             dataset = as_dataset(plan.validation)
             tested = collection.dataset.topics
@@ -187,7 +178,7 @@ class Tuner:
                     f"the validation split shares {counted(len(shared), 'topic')} with the test topics "
                     f"({examples(shared)}), so they are not held out; use --folds, or other topics"
                 )
-            self.validation, _ = workload_of(dataset, collection.index, setup)
+            self.validation, _ = request_of(dataset, collection.index, setup)
             self.folds: Folds = {"test": topics}
             self.method = f"validation on {dataset.name}"
             return
@@ -197,47 +188,62 @@ class Tuner:
             self.folds = read_folds(plan.folds, topics, collection.dataset.options.reading)
         self.method = f"{len(self.folds)}-fold cross-validation"
 
-    def tune(self, model: Model, points: list[dict[str, Any]]) -> Tuning:
-        index, models = self.collection.index, [model.with_values(point) for point in points]
-        log.info("tuning %s on %s over %s", model, self.measure, counted(len(points), "grid point"))
-        scores = sweep(index, self.collection.workload, models, self.measure)
-        validation = sweep(index, self.validation, models, self.measure) if self.validation else None
-        choices = []
-        for fold, topics in self.folds.items():
-            training = scores.drop(topics) if validation is None else validation
-            point = _best(training)
-            choices.append(Choice(fold, topics, point, float(training[point].mean())))
-        return Tuning(model, self.measure, self.method, points, scores, choices)
+    def tune(self, pipeline: Stage, steps: Sequence[Step]) -> Tuning:
+        request, search = (
+            self.collection.request,
+            _Search(self.collection.index, pipeline, steps, self.measure),
+        )
+        order = ", then ".join(" with ".join(step.points[0]) for step in steps)
+        log.info("tuning %s on %s: %s", pipeline, self.measure, order)
+        in_sample, _ = search.best(request)
+        choices = [
+            Choice(
+                fold,
+                topics,
+                *(search.best(self.validation) if self.validation else search.best(request, topics)),
+            )
+            for fold, topics in self.folds.items()
+        ]
+        scores = search.scores(request, range(len(search.points)))
+        return Tuning(pipeline, self.measure, self.method, search.points, scores, choices, in_sample)
 
     def held_out_run(self, tuning: Tuning) -> pd.DataFrame:
         """Each topic searched with the parameters that were chosen without it."""
-        workload, parts = self.collection.workload, []
-        for choice in tuning.choices:
-            if queries := {qid: workload.queries[qid] for qid in choice.topics if qid in workload.queries}:
-                model = tuning.model_at(choice.point)
-                parts.append(replace(workload, queries=queries).search(self.collection.index, model))
+        request, parts = self.collection.request, []
+        for point in dict.fromkeys(choice.point for choice in tuning.choices):
+            topics = (qid for choice in tuning.choices if choice.point == point for qid in choice.topics)
+            if queries := request.queries.select(topics):
+                runner = Runner(self.collection.index, replace(request, queries=queries))
+                parts.append(runner.run(tuning.model_at(point)))
         run = pd.concat(parts, ignore_index=True)
-        places = pd.Index(list(workload.queries), dtype=object).get_indexer(run["qid"])
+        places = pd.Index(list(request.queries), dtype=object).get_indexer(run["qid"])
         run = run.iloc[np.argsort(places, kind="stable")].reset_index(drop=True)
         estimates: dict[str, Any] = {}  # each is one for the collection, or a dict by topic
         for key, value in (item for part in parts for item in part.attrs["estimates"].items()):
             estimates[key] = estimates.get(key, {}) | value if isinstance(value, dict) else value
-        run.attrs = {"model": f"{tuning.model}(tuned)", "estimates": estimates}
+        run.attrs = {
+            "model": f"{tuning.model}(tuned)",
+            "estimates": estimates,
+            "judged": parts[0].attrs["judged"],
+        }
         return run
 
 
 def tune(
     dataset: Dataset | StrPath,
-    model: str | Model,
+    model: System,
     plan: TuningPlan = TuningPlan(),
     measure: str | None = None,
     setup: Setup = Setup(),
 ) -> Tuning:
     """Search a grid for the best `measure`: by default the dataset's first, or AP."""
-    parsed = parse_model(model)
-    points = grid_points(parsed, plan.grid or free_grid(parsed))
+    pipeline = parse_model(model)
+    if not (steps := exactly(pipeline, plan.grid) if plan.grid else part_by_part(pipeline, {})):
+        raise QluceneError(
+            f"{pipeline} leaves nothing to tune; leave a key out of it, or give values with --grid"
+        )
     loaded = as_dataset(dataset)
     name, *others = parse_measures(measure or loaded.measures)
     if measure and others:
         raise QluceneError(f"tuning needs one measure, but {measure!r} names {len(others) + 1}")
-    return Tuner(open_collection(loaded, setup), name, plan, setup).tune(parsed, points)
+    return Tuner(open_collection(loaded, setup), name, plan, setup).tune(pipeline, steps)

@@ -1,1 +1,1 @@
-"""The Index: building, opening, searching and reranking, over Lucene and the engine."""
+"""The Index: building it, opening it, and its parts: analysis, stored text, snapshots and scorers."""

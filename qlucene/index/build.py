@@ -24,7 +24,6 @@ from qlucene.formats.documents import Document, paths_of, read_documents
 from qlucene.formats.fields import Repeats
 from qlucene.formats.files import folder_files, on_disk
 from qlucene.index import record
-from qlucene.index.cluster import connect, remote_map
 from qlucene.index.derived import SNAPSHOT, snapshot_writer
 from qlucene.index.index import Index
 from qlucene.index.segmenting import Rewrite, fetch_tokenizer, rewriter
@@ -32,6 +31,7 @@ from qlucene.jvm.indexer import check_classes, collection_documents, indexer
 from qlucene.jvm.reader import Reader
 from qlucene.settings import Analysis, IndexOptions, Reading
 from qlucene.storage import StrPath, file_states, note_input, protect_inputs, whole_folder
+from qlucene.workers import Workers, workers_of
 
 _BATCH_BYTES = 8 << 20
 _LANGUAGE_SAMPLE = 1000  # documents
@@ -199,13 +199,17 @@ def _write_shard(options: IndexOptions, tokenizer: str | None, threads: int | No
         return _write_index(draft, _files(batches, draft), options, tokenizer, threads)
 
 
-def _write_shards(folder: Path, files: Sequence[Path], write: Callable[[Path], str], client: Any) -> None:
+def _write_shards(
+    folder: Path, files: Sequence[Path], write: Callable[[Path], str], workers: Workers
+) -> None:
     """Each is built in this build's scratch folder, so a task that outlives it cannot reach the next."""
     fingerprints = {}
-    for file, fingerprint in zip(files, remote_map(client, write, files, "Building shards"), strict=True):
-        file.with_suffix("").rename(folder / file.stem)
-        file.unlink()
-        fingerprints[file.stem] = fingerprint
+    with progress("Building shards", len(files)) as advance:
+        for file, fingerprint in zip(files, workers.map(write, files), strict=True):
+            file.with_suffix("").rename(folder / file.stem)
+            file.unlink()
+            fingerprints[file.stem] = fingerprint
+            advance(1)
     record.write_shard_list(folder, fingerprints)
 
 
@@ -260,7 +264,7 @@ def build_index(
             "--generator needs --collection, and goes with none of --shards, --keep-first, "
             "--granularity and --simplify"
         )
-    client = connect(client)
+    workers = workers_of(client)
     with whole_folder(target) as draft, TemporaryDirectory(dir=draft, ignore_cleanup_errors=True) as name:
         check_target()  # another process may have built it while this one waited
         scratch = Path(name)
@@ -282,12 +286,12 @@ def build_index(
                 else:
                     files = _dealt(batches, scratch, options.shards)
             if options.shards > 1:
-                each = threads or (1 if client else None)  # a cluster has a worker for each core
-                _write_shards(draft, files, partial(_write_shard, options, tokenizer, each), client)
+                each = threads or workers.threads_each
+                _write_shards(draft, files, partial(_write_shard, options, tokenizer, each), workers)
         with closing(Reader(record.shard_paths([draft]))) as reader:
             if not reader.tokens:
                 raise QluceneError(f"none of the {counted(reader.documents, 'document')} has a word to index")
         if edited := sorted(dict(states.items() ^ input_states(inputs).items())):
             raise QluceneError(f"{edited[0]} changed while it was being indexed; run the command again")
         check_target()  # nothing that was put there meanwhile is deleted
-    return Index(target, client=client)
+    return Index(target, client=workers)

@@ -1,71 +1,107 @@
-"""The Index: search, rerank and score."""
+"""The Index: its parts, and the calls that search, rerank and score on them."""
 
 import os
-from collections.abc import Sequence
-from itertools import compress
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from functools import cached_property, lru_cache
+from numbers import Integral
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, overload
 
-import numpy as np
+import xxhash
 
-from qlucene.console import counted, examples, log, progress
-from qlucene.errors import require_count
+from qlucene.console import counted
+from qlucene.errors import QluceneError, require_count
 from qlucene.formats.datasets import prebuilt
-from qlucene.index.candidates import candidates_of, topics_of
-from qlucene.index.evidence import gather
-from qlucene.index.hits import Hits, best_first
-from qlucene.index.plan import Plan, make_plan
-from qlucene.index.preparing import prepare
-from qlucene.index.ranking import RankingIndex
+from qlucene.index import record
+from qlucene.index.analysis import TextAnalyzer
+from qlucene.index.exact_scorer import ExactScorer
+from qlucene.index.lucene_scorer import LuceneScorer
+from qlucene.index.preparing import SINGLE, TopicsLike, prepare, topics_of
+from qlucene.index.stored import StoredDocuments
 from qlucene.jvm import catalogue
-from qlucene.models import LanguageModel, Model, parse_model, reference
+from qlucene.jvm.reader import Reader
+from qlucene.models import Model
 from qlucene.models.base import Array
 from qlucene.models.queries import Queries
-from qlucene.query import Terms, Topic, Topics
+from qlucene.pipeline.parser import System, parse_model, parse_reranker
+from qlucene.pipeline.request import RemoveQuery, Request
+from qlucene.pipeline.runner import Runner
+from qlucene.pipeline.scorer import Plan
+from qlucene.query import Topic
+from qlucene.ranking import Hits
+from qlucene.recent import Recent
 from qlucene.settings import Analysis
-from qlucene.storage import StrPath
+from qlucene.storage import StrPath, note_input
+from qlucene.workers import workers_of
 
 if TYPE_CHECKING:
     import pandas as pd
 
-SINGLE = "1"
-"""The topic id of a query that is given alone."""
+    from qlucene.engine.counts import Counts, PartRanker
+    from qlucene.engine.term_counts import TermCounts
+    from qlucene.index.snapshots import Snapshots
+    from qlucene.run import Table
 
-
-def as_topics(topics: Topics | str) -> Topics:
-    return {SINGLE: topics} if isinstance(topics, str | Terms) else topics
+_KEPT_MODELS = 2
 
 
 def _folder(source: StrPath) -> Path:
     return catalogue.index_folder(name) if (name := prebuilt.index_name(source)) else Path(source)
 
 
-def _presented(plan: Plan, hits: Hits) -> Hits:
-    """Scores in the form that the model's `score` names. The order is the likelihood's."""
-    model = plan.models[0]
-    if isinstance(model, LanguageModel) and model.score != "likelihood":
-        for position, span in enumerate(hits.spans()):
-            hits.scores[span] = model.presented(
-                hits.scores[span], plan.queries.weights[plan.queries.span(position)]
-            )
-    return hits
+def _ids(docnos: str | Sequence[str] | Array) -> list[str]:
+    return [docnos] if isinstance(docnos, str) else list(map(str, docnos))
 
 
-class Index(RankingIndex):
+class Index:
     """An Anserini index, a sharded one, one of Pyserini's by name, or several with one analyzer as one.
 
-    `analysis` is for an index that qlucene did not build. `client` is a Dask client or a scheduler's
-    address. Wherever topics are taken, they are a dict from id to query, or one query's text.
+    It stays as it stood when opened. `analysis` is for an index that qlucene did not build. `client` is a
+    Dask client or a scheduler's address. Wherever topics are taken, they are a dict or a Series from id to
+    query, a DataFrame of `qid` and `query`, a list of queries (numbered from 1), or one query's text.
     """
 
     def __init__(
         self, path: StrPath | Sequence[StrPath], analysis: Analysis | None = None, client: Any = None
     ) -> None:
-        paths = [path] if isinstance(path, str | os.PathLike) else path
-        super().__init__(list(map(_folder, paths)), analysis, client)
+        self.paths = list(map(_folder, [path] if isinstance(path, str | os.PathLike) else path))
+        for each in self.paths:
+            note_input(each)
+        self.reader = Reader(record.shard_paths(self.paths))
+        if not self.reader.documents or not self.reader.tokens:
+            problem = "no terms in a `contents` field" if self.reader.documents else "no documents"
+            raise QluceneError(f"{self} has {problem}, so there is nothing to search")
+        self.fingerprint = xxhash.xxh3_64_hexdigest(
+            "".join(s.fingerprint for s in self.reader.shards).encode()
+        )
+        self._set_analyzer(TextAnalyzer(self.reader, analysis))
+        self.workers = workers_of(client)
+        self.working_folder = Path()
+        """What a model's relative path starts from: on a worker, the client's working directory."""
+        self.documents_scored = 0
+        self.recent_counts: Recent[Counts] = Recent(_KEPT_MODELS)
+        self.recent_rankers: list[Recent[PartRanker]] = [Recent(_KEPT_MODELS) for _ in self.reader.shards]
+
+    def _set_analyzer(self, analyzer: TextAnalyzer) -> None:
+        self.analyzer, self.stored = analyzer, StoredDocuments(self.reader, analyzer, str(self))
+
+    def use_analysis(self, analysis: Analysis) -> None:
+        """Name the analysis of an open index. One that does not fit is refused, and changes nothing."""
+        analyzer = TextAnalyzer(self.reader, analysis)
+        analyzer.tokens([])
+        self._set_analyzer(analyzer)
+
+    def __str__(self) -> str:
+        return ", ".join(map(str, self.paths))
 
     def __repr__(self) -> str:
         return f"<Index of {counted(self.reader.documents, 'document')} at {self}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another process opens the same files."""
+        paths = tuple(path.resolve() for path in self.paths)
+        return _reopened, (paths, self.analyzer.given, self.fingerprint, self.working_folder.absolute())
 
     def __enter__(self) -> "Index":
         return self
@@ -73,113 +109,173 @@ class Index(RankingIndex):
     def __exit__(self, *failure: object) -> None:
         self.close()
 
-    def prepare(self, topics: Topics | str) -> Queries:
+    def close(self) -> None:
+        self.reader.close()
+
+    @cached_property
+    def snapshots(self) -> "Snapshots":
+        from qlucene.index.snapshots import Snapshots  # and with it Numba
+
+        return Snapshots(self.reader.shards)
+
+    @cached_property
+    def counts(self) -> "TermCounts":
+        """The terms of the live documents of all the shards."""
+        from qlucene.engine.term_counts import TermCounts
+
+        return TermCounts(self.snapshots, str(self), self.may_repeat_ids)
+
+    @property
+    def has_counts(self) -> bool:
+        return "counts" in vars(self)
+
+    @cached_property
+    def may_repeat_ids(self) -> bool:
+        """Shards that were built together, and have not changed, were checked then."""
+        built, shards = record.listed_shards(self.paths[0]).values(), self.reader.shards
+        return len(shards) > 1 and list(built) != [shard.fingerprint for shard in shards]
+
+    def exact_scorer(self, model: Model) -> ExactScorer:
+        return ExactScorer(self, model)
+
+    def lucene_scorer(self, model: Model) -> LuceneScorer:
+        return LuceneScorer(self, model)
+
+    @property
+    def analysis(self) -> Analysis:
+        """How the index was analysed, and so how its queries are."""
+        return self.analyzer.analysis
+
+    def tokens(self, texts: Sequence[str]) -> list[list[str]]:
+        """The index terms of each text, in order."""
+        return self.analyzer.tokens(texts)
+
+    def analyze(self, text: str) -> list[str]:
+        """The index terms of a text, in order."""
+        return self.tokens([text])[0]
+
+    def contains(self, docnos: Sequence[str] | Array) -> Array:
+        """Whether each id is that of a document in the index."""
+        return self.counts.locate(_ids(docnos)) >= 0
+
+    def lengths(self, docnos: Sequence[str] | Array) -> Array:
+        """Each document's true number of tokens."""
+        return self.counts.sizes(self.counts.require(_ids(docnos)))[0]
+
+    def term_counts(self, documents: Array) -> list[dict[str, int]]:
+        """The terms of the numbered documents."""
+        found: list[dict[str, int]] = [{}] * len(documents)
+        for shard, which, local in self.counts.by_shard(documents):
+            each = self.snapshots[shard].term_counts(self.snapshots.forward(shard), local)
+            for position, counts in zip(which, each, strict=True):
+                found[position] = counts
+        return found
+
+    @overload
+    def text(self, docno: str) -> str | None: ...  # type: ignore[overload-overlap]
+    @overload
+    def text(self, docno: Sequence[str]) -> list[str | None]: ...
+    def text(self, docno: Any) -> Any:
+        """A document's text, or None if the index does not store it; for several ids, a list of those."""
+        return (
+            self.stored.text(str(docno)) if isinstance(docno, str | Integral) else list(map(self.text, docno))
+        )
+
+    def statistics(self) -> dict[str, int]:
+        """Numbers of documents, of those without tokens, of tokens and of terms.
+
+        `left_out` are empty documents that an Anserini collection class kept out of the index.
+        """
+        counts, left_out = self.counts, sum(made.left_out for made in self.analyzer.records if made)
+        terms = len(counts.vocabulary() if len(self.snapshots) > 1 else self.snapshots[0].terms)
+        totals = {"documents": self.reader.documents, "empty": counts.empty, "tokens": counts.tokens}
+        return totals | {"terms": terms, "left_out": left_out}
+
+    def prepare(self, topics: TopicsLike) -> Queries:
         """Analysed topics, which any number of searches can share."""
-        return prepare(self, as_topics(topics))
+        return prepare(self, topics)
 
-    def plan(
+    def request(
         self,
-        topics: Topics | str,
-        model: str | Model,
-        *,
-        threads: int = 1,
-        remove_query: bool = False,
-        qrels: "pd.DataFrame | None" = None,
-    ) -> Plan:
-        """The queries as the model scores them, feedback terms included, and its estimated parameters."""
-        require_count("threads", threads)
-        plan = make_plan(self, self.prepare(topics), parse_model(model), threads, remove_query, qrels)
-        if plan.dropped:
-            log.info(
-                "dropped %s that no document has: %s",
-                counted(len(plan.dropped), "query term"),
-                examples(plan.dropped),
-            )
-        return plan
-
-    def _rescored(self, plan: Plan, candidates: Sequence[Array]) -> Hits:
-        """Each query's candidates in the reference scorer's order. A query without terms has no hits."""
-        ranked = []
-        with progress(f"Reranking by {plan.models[0].name}", len(candidates)) as advance:
-            for position, evidence in enumerate(gather(self, plan, candidates)):
-                scores = reference.score(plan.model_for(position), evidence)
-                order = best_first(scores, candidates[position]) if len(evidence.terms) else np.empty(0, int)
-                ranked.append(Hits.of_one(candidates[position][order], scores[order], order))
-                advance(1)
-        return _presented(plan, Hits.joined(ranked))
-
-    def _finished(
-        self, queries: Queries, model: Model, plan: Plan, hits: Hits, **options: Any
-    ) -> tuple[Hits, dict[str, Any]]:
-        """The hits after the model's later stages, and every stage's estimates."""
-        if empty := list(compress(queries.ids, hits.counts == 0)):
-            strict = getattr(model, "needs_every_term", False)
-            why = "no document has every term" if strict else "only stop words or unknown terms"
-            log.warning("no hits for %s (%s): %s", counted(len(empty), "topic"), why, examples(empty))
-        if model.rerank:
-            later = self.plan(queries, model.rerank, **options)
-            rescored = self._rescored(later, [hits.docnos[span] for span in hits.spans()])
-            hits, estimates = self._finished(queries, model.rerank, later, rescored, **options)
-            return hits, plan.estimates | {f"rerank.{key}": value for key, value in estimates.items()}
-        return hits, plan.estimates
-
-    def hits(
-        self, topics: Topics | str, model: str | Model, hits: int = 1000, **options: Any
-    ) -> tuple[Hits, dict[str, Any]]:
-        """`search` without the DataFrame: flat arrays, and the estimated parameters."""
-        require_count("hits", hits)
-        model, queries = parse_model(model), self.prepare(topics)
-        plan = self.plan(queries, model, **options)
-        found = _presented(plan, self.top(plan.models, plan.queries, hits, options.get("threads", 1)))
-        if options.get("remove_query"):
-            found = found.without(queries.ids)
-        return self._finished(queries, model, plan, found, **options)
-
-    def search(
-        self,
-        topics: Topics | str,
-        model: str | Model = "dirichlet",
+        topics: TopicsLike,
         hits: int = 1000,
         *,
         threads: int = 1,
-        remove_query: bool = False,
-        qrels: "pd.DataFrame | None" = None,
+        remove_query: RemoveQuery = False,
+        qrels: "Table | None" = None,
+    ) -> Request:
+        """The arguments of `search`, checked and analysed."""
+        queries = self.prepare(topics)
+        if qrels is not None:
+            from qlucene.formats.qrels import load_qrels
+
+            qrels = load_qrels(qrels)
+        excluded = (
+            remove_query if isinstance(remove_query, Collection) else queries.ids if remove_query else ()
+        )
+        return Request(queries, hits, frozenset(excluded), qrels, threads)
+
+    def plan(self, topics: TopicsLike, model: System, **options: Any) -> Plan:
+        """The queries as the model scores them, feedback terms included, and its estimated parameters.
+
+        Of a pipeline, it is the first model's. `options` are those of `search`.
+        """
+        return Runner(self, self.request(topics, **options)).plan(parse_model(model).first.require_scoring())
+
+    def search(
+        self,
+        topics: TopicsLike,
+        model: System = "dirichlet",
+        hits: int = 1000,
+        *,
+        threads: int = 1,
+        remove_query: RemoveQuery = False,
+        qrels: "Table | None" = None,
     ) -> "pd.DataFrame":
         """A run: each topic's best documents as `qid`, `docno`, `score` and `rank` (from 0).
 
         `remove_query` takes out the hit whose id is the topic's. `qrels` are for `+rm3:judged=true`.
         The run's `attrs` hold the model's string and its estimated parameters.
         """
-        model, queries = parse_model(model), self.prepare(topics)
-        found = self.hits(queries, model, hits, threads=threads, remove_query=remove_query, qrels=qrels)
-        return _run(queries, model, *found)
+        pipeline = parse_model(model)
+        request = self.request(topics, hits, threads=threads, remove_query=remove_query, qrels=qrels)
+        return Runner(self, request).run(pipeline)
 
     def rerank(
         self,
-        topics: Topics | str,
-        run: "pd.DataFrame",
-        model: str | Model = "dirichlet",
+        topics: TopicsLike,
+        run: "Table | StrPath",
+        model: System = "dirichlet",
         depth: int | None = None,
         *,
-        qrels: "pd.DataFrame | None" = None,
+        qrels: "Table | None" = None,
     ) -> "pd.DataFrame":
         """Each topic's first `depth` hits in `run`, in the order that the reference scorer gives them."""
+        from qlucene.formats.runs import load_run
+
         if depth is not None:
             require_count("depth", depth)
-        model, candidates = parse_model(model), candidates_of(run, depth)
-        queries = topics_of(list(candidates), self.prepare(topics))
-        plan = self.plan(queries, model, qrels=qrels)
-        found = self._rescored(plan, [candidates[qid] for qid in queries])
-        return _run(queries, model, *self._finished(queries, model, plan, found, qrels=qrels))
+        pipeline, run = parse_reranker(model), load_run(run)
+        queries = topics_of(run["qid"].unique().tolist(), self.prepare(topics))
+        candidates = Hits.of_run(run, queries.ids).head(depth)
+        return Runner(self, replace(self.request(queries, qrels=qrels), candidates=candidates)).run(pipeline)
 
-    def score(self, query: Topic, docnos: Sequence[str], model: str | Model = "dirichlet") -> Array:
+    def score(self, query: Topic, docnos: Sequence[str], model: System = "dirichlet") -> Array:
         """The reference scorer's score for each of these documents, whether or not it matches a term."""
-        plan = self.plan({SINGLE: query}, parse_model(model).last_stage())
-        (evidence,) = gather(self, plan, [[docnos] if isinstance(docnos, str) else docnos])
-        return plan.models[0].presented(reference.score(plan.models[0], evidence), evidence.weights)
+        plan = self.plan({SINGLE: query}, parse_model(model).require_scoring())
+        (scores,) = plan.scorer.scores(plan, [_ids(docnos)])
+        return plan.presented(0, scores)
 
 
-def _run(queries: Queries, model: Model, hits: Hits, estimates: dict[str, Any]) -> "pd.DataFrame":
-    run = hits.frame(queries.ids)
-    run.attrs.update(model=str(model), estimates=estimates)
-    return run
+@lru_cache(maxsize=8)
+def _reopened(paths: tuple[Path, ...], analysis: Analysis | None, fingerprint: str, folder: Path) -> Index:
+    try:
+        index = Index(paths, analysis)
+    except QluceneError as error:
+        raise QluceneError(f"on a worker, which must see the same files: {error}") from error
+    index.working_folder = folder
+    if index.fingerprint != fingerprint:
+        raise QluceneError(
+            f"a worker finds another index at {index}: it has changed, or the files are not shared"
+        )
+    return index

@@ -1,20 +1,33 @@
 """From topics as users give them to analysed queries."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from itertools import chain
 from numbers import Real
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from qlucene import limits
-from qlucene.console import log
+from qlucene.console import examples, log
 from qlucene.errors import QluceneError
-from qlucene.index.opened import OpenIndex
 from qlucene.models.queries import Queries
-from qlucene.query import Terms, Topic, Topics
+from qlucene.query import Query, Terms, Topics
 from qlucene.settings import HAN
 
+if TYPE_CHECKING:
+    from qlucene.index.index import Index
+
+TopicsLike = Topics | str | Iterable[Any]
+"""Any form of topics that `Index` takes."""
+
+SINGLE = "1"
+"""The topic id of a query that is given alone."""
+
+_COLUMNS = {
+    "qid": ("qid queryid topicid", "id num number"),
+    "query": ("query querytext text question", "title"),
+}
 _HAN = re.compile(rf"[{HAN}\uf900-\ufaff\U00020000-\U0003ffff]")  # the rare ones too
 _MOST_HOLDING = 1000
 _LONE_CHARACTERS = {"bigram": 10, "word": 1}  # among words, a few single characters are an ordinary query
@@ -36,12 +49,12 @@ def _checked_weights(qid: str, query: object) -> Mapping[str, float]:
     return query
 
 
-def _terms_with(index: OpenIndex, characters: list[str]) -> Terms:
+def _terms_with(index: "Index", characters: list[str]) -> Terms:
     """Bigrams and words hide the characters within them, so those terms share a character's weight."""
-    terms, vocabulary = Terms(), index.collection.vocabulary()
+    terms, vocabulary = Terms(), index.counts.vocabulary()
     for character in characters:
         holding = [term for term in vocabulary if character in term] or [character]
-        frequent = np.argsort(-index.collection.statistics(holding).df, kind="stable")[:_MOST_HOLDING]
+        frequent = np.argsort(-index.counts.statistics(holding).df, kind="stable")[:_MOST_HOLDING]
         for position in frequent:
             terms[holding[position]] = terms.get(holding[position], 0) + 1 / len(frequent)
     log.info(
@@ -50,14 +63,46 @@ def _terms_with(index: OpenIndex, characters: list[str]) -> Terms:
     return terms
 
 
-def prepare(index: OpenIndex, topics: Topics) -> Queries:
-    """Analyse all the topics in one call into Java."""
+def _pairs_in_frame(frame: Any) -> Iterable[tuple[Any, Any]]:
+    from qlucene.run import named_columns
+
+    frame = frame.reset_index(drop=frame.index.name in (None, *frame.columns))
+    if len(found := named_columns(frame.columns, _COLUMNS, "the topics")) < len(_COLUMNS):
+        raise QluceneError(
+            f"the topics need the columns qid and query, and have {examples(frame.columns, 12)}"
+        )
+    return zip(frame[found["qid"]].tolist(), frame[found["query"]].tolist(), strict=True)
+
+
+def as_topics(topics: Any) -> Topics:
+    """Topics by their ids as text."""
+    if isinstance(topics, str | Terms):
+        return {SINGLE: topics}
     if isinstance(topics, Queries):
         return topics
-    ids = list(map(str, topics))
-    if len(set(ids)) < len(ids):
-        raise QluceneError("two topics have the same id, once as a number and once as text")
-    queries: list[Topic] = list(topics.values())
+    if hasattr(topics, "columns"):
+        topics = _pairs_in_frame(topics)
+    if not isinstance(topics, Iterable):
+        raise QluceneError(
+            f"topics are a dict from id to query, a DataFrame, a Series or a list, not {topics!r:.60}"
+        )
+    listed = list(topics.items() if hasattr(topics, "items") else topics)
+    pairs: Iterable[Any] = (
+        listed if all(isinstance(each, tuple) and len(each) == 2 for each in listed) else enumerate(listed, 1)
+    )
+    by_id = {
+        str(int(qid) if isinstance(qid, float) and qid.is_integer() else qid): query for qid, query in pairs
+    }
+    if len(by_id) < len(listed):
+        raise QluceneError("two topics have the same id, perhaps once as a number and once as text")
+    return by_id
+
+
+def prepare(index: "Index", topics: TopicsLike) -> Queries:
+    """Analyse all the topics in one call into Java."""
+    if isinstance(topics := as_topics(topics), Queries):
+        return topics
+    ids, queries = list(topics), list(topics.values())
     # A piece is a query's text, or one word of a weighted query.
     pieces = [
         (owner, text, weight)
@@ -75,14 +120,33 @@ def prepare(index: OpenIndex, topics: Topics) -> Queries:
     sizes = list(map(len, tokens))
     owners = np.repeat(np.array([piece[0] for piece in pieces], np.int64), sizes)
     weights = np.repeat(np.array([piece[2] for piece in pieces], float), sizes)
-    prepared = Queries.from_tokens(ids, owners, list(chain.from_iterable(tokens)), weights)
+    of_text = {
+        owner: found
+        for (owner, _, _), found in zip(pieces, tokens, strict=True)
+        if isinstance(queries[owner], str)
+    }
+    texts = [query if isinstance(query, str) else getattr(query, "text", None) for query in queries]
+    sequences = [of_text.get(owner, getattr(query, "sequence", None)) for owner, query in enumerate(queries)]
+    prepared = Queries.from_tokens(ids, owners, list(chain.from_iterable(tokens)), weights, texts, sequences)
     if most := _LONE_CHARACTERS.get(index.analysis.granularity or ""):
-        lone = {
-            ids[owner]: _terms_with(index, found)
-            for (owner, _, _), found in zip(pieces, tokens, strict=True)
-            if isinstance(queries[owner], str) and 0 < len(found) <= most and all(map(_HAN.fullmatch, found))
+        lone = {  # the terms that hold a character stand in no order
+            ids[owner]: Query(_terms_with(index, found), texts[owner], ())
+            for owner, found in of_text.items()
+            if 0 < len(found) <= most and all(map(_HAN.fullmatch, found))
         }
         prepared = Queries.from_terms({**prepared, **lone}) if lone else prepared
     for owner in np.flatnonzero(np.diff(prepared.starts) > limits.QUERY_TERMS).tolist():
         raise QluceneError(f"topic {ids[owner]} has more than {limits.QUERY_TERMS:,} distinct terms")
     return prepared
+
+
+def topics_of(qids: list[str], queries: Queries) -> Queries:
+    """The queries of a run's topics, under the run's ids and in the queries' order."""
+    from qlucene.formats.align import pair_ids
+
+    names = pair_ids(list(queries), qids, "the topics", "the run", complete=False)
+    if unknown := sorted(set(qids) - set(names.values())):
+        raise QluceneError(
+            f"the run has topics that the topics lack: {examples(unknown)}; they have {examples(queries.ids)}"
+        )
+    return Queries.from_terms({names[qid]: terms for qid, terms in queries.items() if qid in names})

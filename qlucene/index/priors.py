@@ -1,4 +1,4 @@
-"""Document priors, ln P(d). Each sums to 1 over the documents that have tokens."""
+"""Document priors from a file, as ln P(d). Each sums to 1 over the documents that have tokens."""
 
 import math
 from functools import lru_cache
@@ -9,53 +9,28 @@ import numpy as np
 
 from qlucene.console import counted, examples
 from qlucene.errors import QluceneError
-from qlucene.models import LanguageModel, Model, Statistics
 from qlucene.models.base import Array
+from qlucene.storage import file_states
 
 if TYPE_CHECKING:
-    from qlucene.engine.counts import Collection
-
-
-def prior_file(model: Model) -> Path | None:
-    is_file = isinstance(model, LanguageModel) and model.prior not in ("none", "uniform", "length")
-    return Path(model.parameters()["prior"]) if is_file else None
-
-
-def file_state(file: Path | None) -> tuple[int, ...]:
-    """Changes when the file does."""
-    if file is None:
-        return ()
-    if not file.is_file():
-        raise QluceneError(
-            f"unknown prior {str(file)!r}; choose from: none, uniform, length, or a file that exists"
-        )
-    status = file.stat()
-    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
-
-
-def length_prior(model: Model, lengths: Array, statistics: Statistics) -> Array:
-    """ln P(d) of documents with these lengths, for any prior but a file."""
-    kind = model.prior if isinstance(model, LanguageModel) else "none"
-    if kind == "length":
-        return np.log(np.maximum(lengths, 1) / statistics.tokens)
-    return np.full(len(lengths), -math.log(statistics.documents) if kind == "uniform" else 0.0)
+    from qlucene.engine.term_counts import TermCounts
 
 
 @lru_cache(maxsize=1)
-def _file_prior(collection: "Collection", file: Path, state: tuple[int, ...]) -> Array:
+def _file_prior(counts: "TermCounts", file: Path, state: tuple[int, ...]) -> Array:
     from qlucene.formats.lists import read_weights
 
     given = read_weights(file)
-    documents, everything = collection.locate(list(given)), np.arange(collection.starts[-1])
+    documents, everything = counts.locate(list(given)), np.arange(len(counts))
     if unknown := [docno for docno, document in zip(given, documents.tolist(), strict=True) if document < 0]:
         raise QluceneError(
             f"{file} names {counted(len(unknown), 'document')} that the index lacks: {examples(unknown)}"
         )
     weights = np.full(len(everything), np.nan)
     weights[documents] = list(given.values())
-    weights[collection.sizes(everything)[0] == 0] = 0
+    weights[counts.sizes(everything)[0] == 0] = 0
     if len(missing := everything[np.isnan(weights)]):
-        names = examples(collection.docnos(missing[:4]).tolist())
+        names = examples(counts.docnos(missing[:4]).tolist())
         raise QluceneError(
             f"{file} has no weight for {counted(len(missing), 'document')} of the index: {names}"
         )
@@ -66,6 +41,10 @@ def _file_prior(collection: "Collection", file: Path, state: tuple[int, ...]) ->
         return np.log(weights / math.fsum(weights))
 
 
-def file_prior(collection: "Collection", file: Path) -> Array:
+def file_prior(counts: "TermCounts", file: Path) -> Array:
     """ln P(d) for each of the collection's documents, in proportion to the weights in a file."""
-    return _file_prior(collection, file, file_state(file))
+    if not (state := file_states([file]).get(file)):
+        raise QluceneError(
+            f"unknown prior {str(file)!r}; choose from: none, uniform, length, or a file that exists"
+        )
+    return _file_prior(counts, file, state)

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import repeat
 from numbers import Integral
 from typing import Any, NoReturn, Self
@@ -12,21 +13,17 @@ import numpy as np
 from qlucene.console import log
 from qlucene.errors import QluceneError
 from qlucene.formats.datasets.prebuilt import PREFIX
-from qlucene.index.hits import best_first
 from qlucene.index.index import Index
 from qlucene.integrations.hit import Hit, as_anserini_reports
 from qlucene.jvm import pyserini_objects
 from qlucene.jvm.search import similarity
-from qlucene.models import (
-    RM3,
-    LuceneBM25,
-    LuceneDirichlet,
-    LuceneJelinekMercer,
-    LuceneModel,
-    Model,
-    parse_model,
-)
-from qlucene.query import Terms, Topic
+from qlucene.models import RM3, LuceneBM25, LuceneDirichlet, LuceneJelinekMercer, LuceneModel
+from qlucene.pipeline.parser import System, parse_model, parse_reranker
+from qlucene.pipeline.retrieval import Retrieval, retrieval
+from qlucene.pipeline.runner import Runner
+from qlucene.pipeline.stage import Stage
+from qlucene.query import Query, Topic
+from qlucene.ranking import Hits
 from qlucene.settings import Analysis
 from qlucene.storage import StrPath
 
@@ -42,6 +39,12 @@ _UNSUPPORTED = {
     "index_reader": "its `index` is a qlucene.Index",
     "object": "it holds no SimpleSearcher; qlucene.configure sets up a real LuceneSearcher",
 }
+
+
+def runs_in_lucene(pipeline: Stage) -> bool:
+    """Whether its first stage is one that Pyserini has too."""
+    first = pipeline.retrievals()[:1]
+    return bool(first) and isinstance(first[0].model, LuceneModel) and len(pipeline.first.inputs()) < 2
 
 
 def _refuse(**arguments: object) -> None:
@@ -63,7 +66,7 @@ class Searcher:
         index_dir: StrPath,
         prebuilt_index_name: str | None = None,
         *,
-        model: str | Model = "lucene-bm25",
+        model: System = "lucene-bm25",
     ) -> None:
         self.model = parse_model(model)
         self.index = Index(index_dir)
@@ -89,12 +92,17 @@ class Searcher:
     def close(self) -> None:
         self.index.close()
 
-    def set_model(self, model: str | Model) -> None:
+    def set_model(self, model: System) -> None:
         """Rank by a model string, such as `dirichlet:mu=500`. It replaces any feedback that was set."""
         self.model = parse_model(model)
 
+    @property
+    def _first(self) -> Retrieval:
+        """The stage that Pyserini's setters act on."""
+        return self.model.first.require_scoring()
+
     def _set_similarity(self, model: LuceneModel) -> None:
-        self.model = replace(model, rm3=self.model.rm3)
+        self.model = retrieval(model, self._first.rm3 if self.is_using_rm3() else None)
 
     def set_bm25(self, k1: float = 0.9, b: float = 0.4) -> None:
         self._set_similarity(LuceneBM25(k1=k1, b=b))
@@ -127,17 +135,19 @@ class Searcher:
         if debug:
             log.warning("set_rm3 ignores `debug`; get_feedback_terms gives a query's expansion")
         rm3 = RM3(terms=fb_terms, docs=fb_docs, weight=original_query_weight)
-        if isinstance(self.model, LuceneModel):
+        if isinstance(self._first.model, LuceneModel):
             if rm3.docs > FEEDBACK_DEPTH:
                 log.warning("set_rm3 reads %d documents at most, as Pyserini's does", FEEDBACK_DEPTH)
             rm3 = replace(rm3, docs=min(rm3.docs, FEEDBACK_DEPTH), filter=bool(filter_terms))
-        self.model = replace(self.model, rm3=rm3)
+        self.model = self.model.with_first(retrieval(self._first.model, rm3))
 
     def unset_rm3(self) -> None:
-        self.model = replace(self.model, rm3=None)
+        if self.is_using_rm3():
+            self.model = self.model.with_first(retrieval(self._first.model))
 
     def is_using_rm3(self) -> bool:
-        return self.model.rm3 is not None
+        first = self.model.first.scoring()
+        return bool(first and first.rm3)
 
     def unset_rocchio(self) -> None:
         """Nothing to do: Rocchio is never on."""
@@ -152,16 +162,16 @@ class Searcher:
     def set_analyzer(self, analyzer: Any) -> None:
         """Take an `Analysis` or a Java analyzer. One that plainly does not fit the index is refused."""
         analysis = analyzer if isinstance(analyzer, Analysis) else pyserini_objects.analysis_of(analyzer)
-        index = Index(self.index.paths, analysis or Analysis(pretokenized=True))
+        self.index.use_analysis(analysis or Analysis(pretokenized=True))
         if analysis is None:
             log.warning(
                 "%s is used as it is: qlucene cannot check it against the index", type(analyzer).__name__
             )
-        elif index.analysis != analysis:
-            log.info("queries follow the analyzer that %s records", index)
-        self.index, self._own_analyzer = index, None if analysis else analyzer
+        elif self.index.analysis != analysis:
+            log.info("queries follow the analyzer that %s records", self.index)
+        self._own_analyzer = None if analysis else analyzer
 
-    def _analysed(self, texts: Sequence[Topic], model: Model) -> list[Topic]:
+    def _analysed(self, texts: Sequence[Topic], model: Stage) -> list[Topic]:
         """Lucene's models get the tokens as they are, where `Index` would widen a lone Chinese character."""
         for text in texts:
             if not isinstance(text, str | Mapping):
@@ -169,13 +179,12 @@ class Searcher:
                     f"a query is text or a dict of words and weights, not {type(text).__name__}"
                 )
         if self._own_analyzer is not None:
-            return [
-                Terms(Counter(pyserini_objects.tokens(self._own_analyzer, q))) if isinstance(q, str) else q
-                for q in texts
-            ]
-        if isinstance(model, LuceneModel) and self.index.analysis.granularity == "bigram":
-            return [Terms(Counter(self.index.analyze(q))) if isinstance(q, str) else q for q in texts]
-        return list(texts)
+            analyze = partial(pyserini_objects.tokens, self._own_analyzer)
+        elif runs_in_lucene(model) and self.index.analysis.granularity == "bigram":
+            analyze = partial(self.index.analyze)
+        else:
+            return list(texts)
+        return [Query(Counter(found := analyze(q)), q, found) if isinstance(q, str) else q for q in texts]
 
     def _listed(self, docnos: Iterable[str], scores: Iterable[float]) -> list[Hit]:
         return list(map(Hit, docnos, scores, repeat(self.index.reader)))
@@ -216,25 +225,26 @@ class Searcher:
                 f"each query needs an id of its own: {len(queries)} have {len(set(qids))} between them"
             )
         topics = dict(zip(qids, self._analysed(queries, model), strict=True))
-        found, _ = self.index.hits(topics, model, k, threads=threads)
-        reported = as_anserini_reports if isinstance(model, LuceneModel) and not model.rerank else np.asarray
+        found = Runner(self.index, self.index.request(topics, k, threads=threads)).ranking(model).hits
+        reported = as_anserini_reports if model.first is model and runs_in_lucene(model) else np.asarray
         return {
             qid: self._listed(found.docnos[span].tolist(), reported(found.scores[span]).tolist())
             for qid, span in zip(qids, found.spans(), strict=True)
         }
 
-    def rerank(self, q: Topic, hits: Iterable[Any], model: str | Model = "dirichlet") -> list[Hit]:
-        """Any searcher's hits for `q` as new hits, with the reference scorer's scores and in its order."""
-        docnos, model = np.array([hit.docid for hit in hits], object), parse_model(model)
-        if not len(docnos):
-            return []
-        scores = self.index.score(self._analysed([q], model)[0], docnos.tolist(), model)
-        order = best_first(scores, docnos)
-        return self._listed(docnos[order].tolist(), scores[order].tolist())
+    def rerank(self, q: Topic, hits: Iterable[Any], model: System = "dirichlet") -> list[Hit]:
+        """Any searcher's hits for `q`, or their ids, as new hits in the reference scorer's order."""
+        hits, pipeline = list(hits), parse_reranker(model)
+        docnos = [str(getattr(hit, "docid", hit)) for hit in hits]
+        scores = np.array([getattr(hit, "score", -rank) for rank, hit in enumerate(hits, 1)], float)
+        request = self.index.request({str(q)[:60]: self._analysed([q], pipeline)[0]})
+        runner = Runner(self.index, replace(request, candidates=Hits.of_one(docnos, scores)))
+        found = runner.ranking(pipeline).hits
+        return self._listed(found.docnos.tolist(), found.scores.tolist())
 
     def get_feedback_terms(self, q: Topic) -> dict[str, float] | None:
         """The query's terms and weights after feedback; None without feedback."""
-        if not self.model.rm3:
+        if not self.is_using_rm3():
             return None
         (terms,) = self.index.plan(
             {str(q)[:60]: self._analysed([q], self.model)[0]}, self.model

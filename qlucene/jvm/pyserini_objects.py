@@ -93,7 +93,7 @@ def _set_rm3(searcher: Any, rm3: RM3) -> None:
         searcher.object.set_rm3("JsonCollection", *arguments)
 
 
-def set_model(searcher: Any, model: LuceneModel, analyzer: Analyzer | None) -> None:
+def set_model(searcher: Any, model: LuceneModel, rm3: RM3 | None, analyzer: Analyzer | None) -> None:
     """Make a LuceneSearcher rank by `model`, whose parameters are all set, and analyse with `analyzer`."""
     with in_java(f"configuring {model}"):
         simple = searcher.object
@@ -101,8 +101,8 @@ def set_model(searcher: Any, model: LuceneModel, analyzer: Analyzer | None) -> N
             simple.set_analyzer(analyzer.java)
         searcher.unset_rocchio()
         searcher.unset_rm3()
-        if model.rm3:
-            _set_rm3(searcher, model.rm3)
+        if rm3:
+            _set_rm3(searcher, rm3)
         # No setter takes a similarity, and pyjnius frees an object that it has written to a field.
         write = handles.static(_FIELDS, "writeField", "void", "Object", "String", "Object", "boolean")
         forced = java_class("java.lang.Boolean")(True)

@@ -22,7 +22,7 @@ from qlucene.models.base import Array
 def similarity(model: LuceneModel) -> Any:
     """The Java Similarity that `model` stands for."""
     with in_java(f"configuring {model}"):
-        return java_class(f"lucene.search.similarities.{model.similarity}")(*model.arguments().values())
+        return java_class(f"lucene.search.similarities.{model.similarity}")(*model.parameters().values())
 
 
 def _column_reader(of_hit: Any) -> Callable[[Any], str]:

@@ -1,7 +1,9 @@
 """Formulas and parameters. Nothing here touches the JVM or a file."""
 
-from qlucene.models.base import RM3, ExactModel, Model, Statistics
+from qlucene.models.base import Addition, ExactModel, Model, Statistics
 from qlucene.models.baselines import BM25, TfIdf
+from qlucene.models.catalogue import named_classes
+from qlucene.models.feedback import RM3
 from qlucene.models.lucene import LuceneBM25, LuceneDirichlet, LuceneJelinekMercer, LuceneModel
 from qlucene.models.smoothing import (
     AbsoluteDiscount,
@@ -11,13 +13,15 @@ from qlucene.models.smoothing import (
     MaximumLikelihood,
     TwoStage,
 )
-from qlucene.models.spec import MODELS, parse_model
+
+MODELS = named_classes(__name__, Model)
 
 __all__ = [
     "BM25",
     "MODELS",
     "RM3",
     "AbsoluteDiscount",
+    "Addition",
     "Dirichlet",
     "ExactModel",
     "JelinekMercer",
@@ -31,5 +35,4 @@ __all__ = [
     "Statistics",
     "TfIdf",
     "TwoStage",
-    "parse_model",
 ]

@@ -1,15 +1,24 @@
-"""What every model has, and the form in which an exact model hands its formula to the kernel."""
+"""What every model has, and the form in which an exact model hands its formula to the engine."""
 
-from collections.abc import Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from enum import IntEnum
-from typing import Any, ClassVar, Self
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from qlucene.errors import QluceneError
-from qlucene.models.parameters import SWITCH, Parameters, Rule, parameter
+from qlucene.models.departures import Departure
+from qlucene.models.feedback import RM3
+from qlucene.models.parameters import AUTO, Parameters, Rule, parameter
+
+if TYPE_CHECKING:
+    from qlucene.engine.counts import Counts
+    from qlucene.index.index import Index
+    from qlucene.models.queries import Queries
+    from qlucene.pipeline.scorer import Scorer
 
 Array = NDArray[Any]
 
@@ -20,9 +29,9 @@ MU_GRID = (10, 20, 50, 100, 200, 300, 500, 1000, 2000, 3000, 5000, 10_000)
 LAMBDA_GRID = tuple(step / 20 for step in range(1, 20))
 K1_GRID = (0.3, 0.6, 0.9, 1.2, 1.5, 2.0, 3.0)
 B_GRID = (0.1, 0.25, 0.4, 0.6, 0.75, 0.9)
-MU = Rule((1e-9, 1e12), ("auto",))
+
+MU = Rule((1e-9, 1e12), (AUTO,))
 K1 = Rule((0, 1e6))
-FRACTION = Rule((0, 1))
 
 
 @dataclass(frozen=True)
@@ -36,63 +45,84 @@ class Statistics:
     """Documents with at least one token."""
 
     def of(self, terms: Array | slice) -> "Statistics":
-        return Statistics(self.cf[terms], self.df[terms], self.tokens, self.documents)
+        return replace(self, cf=self.cf[terms], df=self.df[terms])
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class RM3(Parameters):
-    """Relevance-model feedback (Abdul-Jaleel et al., "UMass at TREC 2004")."""
+class Addition(Parameters):
+    """A `+name` after a model. It changes the features or their counts, not the formula."""
 
-    name: ClassVar[str] = "rm3"
-    docs: int = parameter(10, Rule((1, 10_000), whole=True), (5, 10, 20))
-    terms: int = parameter(10, Rule((1, 10_000), whole=True), (10, 25, 50))
-    weight: float = parameter(0.5, FRACTION, (0.3, 0.5, 0.7, 0.9))
-    """Of the original query."""
-    judged: bool = parameter(False, SWITCH)
-    """Feed back the documents judged relevant, in place of the top ones."""
-    filter: bool | None = parameter(None, SWITCH)
-    """Anserini's: keep only terms of [a-z0-9]. Unless set, it is on for English alone."""
+    position: ClassVar[int]
+    """Additions are printed and applied in this order. Two with one position exclude each other."""
 
-    def grid(self) -> dict[str, tuple[float, ...]]:
-        return {key: values for key, values in super().grid().items() if key != "docs" or not self.judged}
+    def check(self, model: "Model") -> None:
+        """Refuse a model on which it has no meaning."""
+
+    def features(self, queries: "Queries") -> "Queries":
+        """The weighted features that stand for these queries, whose unknown terms have been dropped."""
+        return queries
+
+    def counts(self, inner: "Counts", index: "Index") -> "Counts":
+        """The counts to score with, made from those without this addition."""
+        return inner
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Model(Parameters):
-    """A ranking model, optionally with feedback and with a second model that reranks its hits."""
+    """Frozen parameters and a formula. Feedback, reranking and fusion are stages: see `pipeline`."""
 
-    rm3: RM3 | None = None
-    rerank: "Model | None" = None
+    departures: ClassVar[Departure] = Departure.NONE
+    """From the textbook's formula. Only Lucene's models have any."""
+    needs_every_term: ClassVar[bool] = False
 
-    def _parts(self) -> dict[str, Parameters]:
-        return {key: stage for key in ("rm3", "rerank") if (stage := getattr(self, key))}
+    additions: tuple[Addition, ...] = ()
 
-    def parameters(self) -> dict[str, Any]:
-        inner = {f"{s}.{k}": v for s, stage in self._parts().items() for k, v in stage.parameters().items()}
-        return super().parameters() | inner
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        placed: dict[int, Addition] = {}
+        for addition in self.additions:
+            if other := placed.get(addition.position):
+                raise QluceneError(f"{self.name} takes one of +{other.name} and +{addition.name}, not both")
+            placed[addition.position] = addition
+            addition.check(self)
+        object.__setattr__(self, "additions", tuple(placed[position] for position in sorted(placed)))
 
-    def grid(self) -> dict[str, tuple[float, ...]]:
-        """The grid of the last stage, which is the one that orders the hits."""
-        for prefix, stage in reversed(self._parts().items()):
-            return {f"{prefix}.{key}": values for key, values in stage.grid().items()}
-        return super().grid()
+    def bind(self, index: "Index") -> "Scorer":
+        """What scores the documents of this index by this model."""
+        raise NotImplementedError
 
-    def with_values(self, values: Mapping[str, object]) -> Self:
-        """A copy with these keys set; those of a later stage read `rm3.terms` or `rerank.mu`."""
-        own = dict(values)
-        stages: dict[str, Any] = {}
-        for name, stage in self._parts().items():
-            keys = [key for key in values if key.startswith(f"{name}.")]
-            stages[name] = stage.with_values({key.removeprefix(f"{name}."): own.pop(key) for key in keys})
-        return replace(super().with_values(own), **stages)
+    def estimated(self, counts: "Callable[[], Counts]") -> tuple[Self, dict[str, float]]:
+        """The model with what it estimates from the collection as numbers, and those estimates by name."""
+        return self, {}
 
-    def stages(self) -> "list[Model]":
-        """The model, then each that reranks its hits in turn."""
-        return [self, *self.rerank.stages()] if self.rerank else [self]
+    def check_feedback(self, rm3: RM3) -> None:
+        """Refuse feedback that has no meaning on this model."""
 
-    def last_stage(self) -> "Model":
-        """The model whose scores a search reports."""
-        return self.stages()[-1]
+    def exact(self) -> "Model":
+        """The textbook model with the same parameters."""
+        return self
+
+    @property
+    def ranks_all(self) -> bool:
+        """Whether a search returns documents that match no term."""
+        return False
+
+    @property
+    def keeps_unknown_terms(self) -> bool:
+        return False
+
+    @property
+    def prior_file(self) -> Path | None:
+        return None
+
+    @property
+    def reads_distinct_terms(self) -> bool:
+        """Whether a score may depend on the document's number of distinct terms."""
+        return False
+
+    def log_prior(self, lengths: Array, statistics: Statistics) -> Array:
+        """ln P(d) of documents with these lengths, for any prior but a file; zeros without a prior."""
+        return np.zeros(len(lengths))
 
     def presented(self, scores: Array, weights: Array) -> Array:
         """Scores as a search reports them, for a query with these weights."""
@@ -103,14 +133,8 @@ class Model(Parameters):
         offset, one = self.presented(np.array([0.0, 1.0]), weights)
         return offset, one - offset
 
-    def first_stage(self) -> Self:
-        """The model without its feedback and its rerank."""
-        return replace(self, rm3=None, rerank=None) if self.rm3 or self.rerank else self
-
-    def __str__(self) -> str:
-        return (
-            super().__str__() + f"+{self.rm3}" * bool(self.rm3) + f"+rerank:{self.rerank}" * bool(self.rerank)
-        )
+    def written(self, **more: object) -> str:
+        return "+".join([super().written(**more), *map(str, self.additions)])
 
 
 class Curve(IntEnum):
@@ -119,6 +143,15 @@ class Curve(IntEnum):
     LOG = 0  # ln(1 + f c s)
     SATURATING = 1  # f / (f + c)
     LINEAR = 2  # f
+
+
+def gain(curve: int, f: Any, c: Any, s: Any) -> Any:
+    """A `Curve`'s value, for numbers or for arrays. The kernel compiles this same function."""
+    if curve == Curve.LOG.value:
+        return np.log(1 + f * c * s)
+    if curve == Curve.SATURATING.value:
+        return f / np.maximum(f + c, 1e-300)  # 0 where the term is missing, even if k1 is 0
+    return f
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -131,13 +164,28 @@ class ExactModel(Model):
     """
 
     curve: ClassVar[Curve]
-    needs_every_term: ClassVar[bool] = False
+
     candidates: str = parameter("matching", Rule(words=("matching", "all")))
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if self.rm3 and self.rm3.filter is not None:
+    def bind(self, index: "Index") -> "Scorer":
+        return index.exact_scorer(self)
+
+    def check_feedback(self, rm3: RM3) -> None:
+        if rm3.filter is not None:
             raise QluceneError(f"{self.name}: rm3's filter belongs to Anserini's RM3, on lucene-* models")
+
+    @property
+    def ranks_all(self) -> bool:
+        return self.candidates == "all"
+
+    @property
+    def reads_distinct_terms(self) -> bool:
+        length = np.full(2, 100.0)
+        return any(np.ptp(part) > 0 for part in self.document_factors(length, np.array([1.0, 50.0]), 100.0))
+
+    def feedback_weights(self, scores: Array) -> Array:
+        """The weights of a query's top documents in its relevance model."""
+        return scores / (scores.sum() or 1)
 
     def counted(self, tf: Array) -> Array:
         """f for each count; 0 for a count of 0."""

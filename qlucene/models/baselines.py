@@ -5,8 +5,8 @@ from typing import ClassVar
 
 import numpy as np
 
-from qlucene.models.base import B_GRID, FRACTION, K1, K1_GRID, Array, Curve, ExactModel, Statistics
-from qlucene.models.parameters import Rule, parameter
+from qlucene.models.base import B_GRID, K1, K1_GRID, Array, Curve, ExactModel, Statistics
+from qlucene.models.parameters import FRACTION, Rule, parameter
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)

@@ -1,12 +1,21 @@
 """Parameters and query models estimated without relevance judgments."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
-from qlucene.models.base import RM3, Array
+from qlucene.console import log
+from qlucene.models.base import Array, Model
+from qlucene.models.feedback import RM3
+from qlucene.models.parameters import AUTO
 from qlucene.query import Terms
+
+if TYPE_CHECKING:
+    from qlucene.engine.counts import Counts
+
+_Model = TypeVar("_Model", bound=Model)
 
 MU_BOUNDS = (1.0, 100_000.0)
 # Chosen on development collections by scripts/choose_defaults.py. Run to convergence, lambda falls to 0.
@@ -35,6 +44,17 @@ def leave_one_out_mu(tf: Array, p: Array, postings: Array, length: Array, docume
     around = scan[max(best - 1, 0)], scan[min(best + 1, len(scan) - 1)]
     found = minimize_scalar(loss, bounds=around, method="bounded", options={"xatol": 1e-7})
     return float(f"{np.exp(min(found.x, scan[best], key=loss)):.4g}")
+
+
+def with_mu(model: _Model, counts: "Callable[[], Counts]") -> tuple[_Model, dict[str, float]]:
+    """`Model.estimated` for a model that has the key `mu`."""
+    if model.parameters()["mu"] != AUTO:
+        return model, {}
+    mu = counts().mu
+    if mu in MU_BOUNDS:
+        log.warning("mu=auto stopped at its bound of %g: on these documents the likelihood has no peak", mu)
+    log.info("mu=auto is %g on %s", mu, counts())
+    return model.with_values({"mu": mu}), {"mu": mu}
 
 
 def posterior(log_scores: Array) -> Array:

@@ -1,21 +1,21 @@
 """A batch of analysed queries, held as arrays so that no step loops over it in Python."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from qlucene.models.base import Array
-from qlucene.query import Terms
+from qlucene.query import Query
 
 
 @dataclass(frozen=True, eq=False)
-class Queries(Mapping[str, Terms]):
+class Queries(Mapping[str, Query]):
     """Query i has the terms `vocabulary[terms[j]]` with `weights[j]`, for j from starts[i] to starts[i+1].
 
     The vocabulary is sorted, and so are a query's terms. Sums over them therefore have one order,
-    whatever the batch or the shard.
+    whatever the batch or the shard. `texts` and `sequences` are those of each `Query`.
     """
 
     ids: Sequence[str]
@@ -23,10 +23,18 @@ class Queries(Mapping[str, Terms]):
     starts: Array
     terms: Array
     weights: Array
+    texts: Sequence[str | None]
+    sequences: Sequence[Sequence[str] | None]
 
     @classmethod
     def from_tokens(
-        cls, ids: Sequence[str], owners: Array, tokens: Sequence[str], weights: Array
+        cls,
+        ids: Sequence[str],
+        owners: Array,
+        tokens: Sequence[str],
+        weights: Array,
+        texts: Sequence[str | None],
+        sequences: Sequence[Sequence[str] | None],
     ) -> "Queries":
         """Add up the weights of equal tokens; token j belongs to query `owners[j]`."""
         vocabulary = sorted(set(tokens))
@@ -35,15 +43,21 @@ class Queries(Mapping[str, Terms]):
         pairs, pair_of = np.unique(owners.astype(np.int64) << 32 | terms, return_inverse=True)
         starts = np.searchsorted(pairs >> 32, np.arange(len(ids) + 1))
         totals = np.bincount(pair_of, weights, len(pairs)).astype(float)
-        return cls(ids, np.array(vocabulary, object), starts, pairs & 0xFFFFFFFF, totals).where(totals > 0)
+        made = cls(ids, np.array(vocabulary, object), starts, pairs & 0xFFFFFFFF, totals, texts, sequences)
+        return made.where(totals > 0)
 
     @classmethod
     def from_terms(cls, queries: Mapping[str, Mapping[str, float]]) -> "Queries":
-        owners = np.repeat(np.arange(len(queries)), [len(query) for query in queries.values()])
-        weights = np.array([weight for query in queries.values() for weight in query.values()], float)
-        return cls.from_tokens(
-            list(queries), owners, [t for query in queries.values() for t in query], weights
-        )
+        each = [query if isinstance(query, Query) else Query(query, None, None) for query in queries.values()]
+        owners = np.repeat(np.arange(len(each)), list(map(len, each)))
+        tokens = [term for query in each for term in query]
+        weights = np.array([weight for query in each for weight in query.values()], float)
+        texts, sequences = [query.text for query in each], [query.sequence for query in each]
+        return cls.from_tokens(list(queries), owners, tokens, weights, texts, sequences)
+
+    def select(self, ids: Iterable[str]) -> "Queries":
+        """Those of these topics that it has, in this order."""
+        return Queries.from_terms({qid: self[qid] for qid in ids if qid in self.positions})
 
     def where(self, keep: Array) -> "Queries":
         """The same queries with only the entries of `terms` that `keep` marks."""
@@ -59,8 +73,9 @@ class Queries(Mapping[str, Terms]):
         starts = self.starts[first : stop + 1]
         span = slice(starts[0], starts[-1])
         used, terms = np.unique(self.terms[span], return_inverse=True)
+        ids, texts, sequences = self.ids[first:stop], self.texts[first:stop], self.sequences[first:stop]
         return Queries(
-            self.ids[first:stop], self.vocabulary[used], starts - starts[0], terms, self.weights[span]
+            ids, self.vocabulary[used], starts - starts[0], terms, self.weights[span], texts, sequences
         )
 
     def span(self, query: int) -> slice:
@@ -79,9 +94,11 @@ class Queries(Mapping[str, Terms]):
     def positions(self) -> dict[str, int]:
         return {qid: position for position, qid in enumerate(self.ids)}
 
-    def __getitem__(self, qid: str) -> Terms:
-        span = self.span(self.positions[qid])
-        return Terms(zip(self.vocabulary[self.terms[span]], self.weights[span].tolist(), strict=True))
+    def __getitem__(self, qid: str) -> Query:
+        position = self.positions[qid]
+        span = self.span(position)
+        weights = dict(zip(self.vocabulary[self.terms[span]], self.weights[span].tolist(), strict=True))
+        return Query(weights, self.texts[position], self.sequences[position])
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.ids)

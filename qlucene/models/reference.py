@@ -5,12 +5,12 @@ It is also Lucene's arithmetic, as a list of departures that can be switched on 
 """
 
 from dataclasses import dataclass, replace
-from enum import Flag, auto
 
 import numpy as np
 
 from qlucene import models
-from qlucene.models.base import Array, Statistics
+from qlucene.models.base import Array, Statistics, gain
+from qlucene.models.departures import Departure
 
 
 @dataclass(frozen=True)
@@ -29,37 +29,6 @@ class Evidence:
     """ln P(d); zeros without a prior."""
 
 
-class Departure(Flag):
-    """How Lucene departs from the textbook. Counting deleted documents is a matter of `Evidence`."""
-
-    NONE = 0
-    FLOAT32 = auto()
-    """The score is a float32, and so is lambda."""
-    NO_CONSTANT = auto()
-    """What is the same for all documents is left out: a term of the likelihood, or BM25's k1 + 1."""
-    ADD_ONE = auto()
-    """p = (cf + 1) / (T + 1)."""
-    BYTE_LENGTH = auto()
-    """The length is rounded down to fit one byte."""
-    CLAMP = auto()
-    """No term contributes less than it would with P(w|d) = p."""
-    MATCHED_ONLY = auto()
-    """A term that the document lacks counts as if P(w|d) = p, so it bears no length penalty."""
-
-
-def departures_of(model: models.Model) -> Departure:
-    """The departures that make the textbook model into `model`."""
-    common = Departure.FLOAT32 | Departure.NO_CONSTANT | Departure.BYTE_LENGTH
-    match model:
-        case models.LuceneDirichlet():
-            return common | Departure.ADD_ONE | Departure.CLAMP | Departure.MATCHED_ONLY
-        case models.LuceneJelinekMercer():
-            return common | Departure.ADD_ONE
-        case models.LuceneBM25():
-            return common
-    return Departure.NONE
-
-
 def collection_probability(statistics: Statistics, departures: Departure = Departure.NONE) -> Array:
     """p(w). A term that the collection lacks is here only by oov=floor."""
     if Departure.ADD_ONE in departures:
@@ -68,19 +37,19 @@ def collection_probability(statistics: Statistics, departures: Departure = Depar
 
 
 def probability(model: models.LanguageModel, tf: Array, dl: Array, distinct: Array, p: Array) -> Array:
-    """P(w|d)."""
-    match model:
-        case models.MaximumLikelihood(name="mle"):
+    """P(w|d). A class that is not stated here, a user's subclass for one, is taken at its word."""
+    match type(model), model.parameters():
+        case models.MaximumLikelihood, _:
             return tf / dl
-        case models.JelinekMercer(name="jm", lambda_=lam):
+        case models.JelinekMercer, {"lambda": lam}:
             return (1 - lam) * tf / dl + lam * p
-        case models.Dirichlet(name="dirichlet", mu=mu):
+        case models.Dirichlet, {"mu": mu}:
             return (tf + mu * p) / (dl + mu)
-        case models.TwoStage(name="twostage", mu=mu, lambda_=lam):
+        case models.TwoStage, {"mu": mu, "lambda": lam}:
             return (1 - lam) * (tf + mu * p) / (dl + mu) + lam * p
-        case models.AbsoluteDiscount(name="absolute", delta=delta):
+        case models.AbsoluteDiscount, {"delta": delta}:
             return np.maximum(tf - delta, 0) / dl + delta * distinct / dl * p
-    return np.add(*model.shares(tf, dl, distinct, p))  # a user's own smoothing method
+    return np.add(*model.shares(tf, dl, distinct, p))
 
 
 def _likelihood_terms(model: models.LanguageModel, evidence: Evidence, dl: Array, on: Departure) -> Array:
@@ -96,28 +65,39 @@ def _likelihood_terms(model: models.LanguageModel, evidence: Evidence, dl: Array
         return np.log(smoothed)
 
 
+def _flat(statistics: Statistics) -> Statistics:
+    return replace(statistics, cf=statistics.cf.ravel(), df=statistics.df.ravel())
+
+
 def contributions(model: models.Model, evidence: Evidence, departures: Departure | None = None) -> Array:
     """What each query term adds to each document's score, before the prior: documents by terms.
 
     `departures` are by default the model's own. Parameters must be numbers, not `auto`.
     """
-    on = departures_of(model) if departures is None else departures
-    model = model.exact() if isinstance(model, models.LuceneModel) else model
+    on = model.departures if departures is None else departures
+    model = model.exact()
     if Departure.FLOAT32 in on and isinstance(model, models.JelinekMercer) and model.lambda_ > 0.5:
         model = replace(model, lambda_=float(np.float32(model.lambda_)))  # its rounding shows in 1 - lambda
     tf, df, n = evidence.tf, evidence.statistics.df, evidence.statistics.documents
     length = evidence.stored_length if Departure.BYTE_LENGTH in on else evidence.length
     dl = np.maximum(length, 1)[:, None]  # `score` puts an empty document last
-    match model:
-        case models.LanguageModel():
-            each = _likelihood_terms(model, evidence, dl, on)
-        case models.BM25(k1=k1, b=b):
+    mean_length = evidence.statistics.tokens / n
+    match model, type(model):
+        case models.LanguageModel() as language_model, _:
+            each = _likelihood_terms(language_model, evidence, dl, on)
+        case models.BM25(k1=k1, b=b), models.BM25:
             idf = np.log(1 + (n - df + 0.5) / (df + 0.5))
-            saturation = tf / (np.maximum(tf, 1) + k1 * (1 - b + b * dl / (evidence.statistics.tokens / n)))
+            saturation = tf / (np.where(tf > 0, tf, 1) + k1 * (1 - b + b * dl / mean_length))
             each = idf * saturation * (1 if Departure.NO_CONSTANT in on else k1 + 1)
-        case models.TfIdf():
+        case models.TfIdf(tf=form), models.TfIdf:
             damped = np.where(tf > 0, 1 + np.log(np.maximum(tf, 1)), 0)
-            each = (tf if model.tf == "raw" else damped) * np.log(n / df)
+            each = (tf if form == "raw" else damped) * np.log(n / df)
+        case models.ExactModel() as own, _:  # not stated here, so taken at its word
+            scale, s, constant = (
+                part.reshape(df.shape) for part in own.term_factors(_flat(evidence.statistics))
+            )
+            c, bias = own.document_factors(dl[:, 0], np.maximum(evidence.distinct, 1), mean_length)
+            each = scale * gain(own.curve, own.counted(tf), c[:, None], s) + bias[:, None] + constant
         case _:
             raise TypeError(f"the reference scorer has no formula for {model}")
     return evidence.weights * each
@@ -125,7 +105,7 @@ def contributions(model: models.Model, evidence: Evidence, departures: Departure
 
 def score(model: models.Model, evidence: Evidence, departures: Departure | None = None) -> Array:
     """Each document's score. A document with no tokens has no model, and scores -inf."""
-    on = departures_of(model) if departures is None else departures
+    on = model.departures if departures is None else departures
     total = contributions(model, evidence, on).sum(axis=1) + evidence.prior
     if Departure.FLOAT32 in on:
         total = total.astype(np.float32).astype(np.float64)

@@ -4,13 +4,22 @@ See Zhai and Lafferty, "A study of smoothing methods for language models applied
 information retrieval" (2001) and "Two-stage language models for information retrieval" (2002).
 """
 
+import math
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
 from qlucene.models.base import LAMBDA_GRID, MU, MU_GRID, Array, Curve, ExactModel, Statistics
+from qlucene.models.estimation import posterior, with_mu
 from qlucene.models.parameters import AUTO, Rule, parameter
+
+if TYPE_CHECKING:
+    from qlucene.engine.counts import Counts
+
+_PRIORS = ("none", "uniform", "length")
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -21,12 +30,16 @@ class LanguageModel(ExactModel):
     needs_counts: ClassVar[bool] = True
     """False if P(w|d) depends on the document only through tf/dl."""
     oov: str = parameter("drop", Rule(words=("drop", "floor")))
-    prior: str = parameter("none", Rule(words=("none", "uniform", "length"), path=True))
+    prior: str = parameter("none", Rule(words=_PRIORS, path=True))
     score: str = parameter("likelihood", Rule(words=("likelihood", "cross-entropy", "kl")))
 
     def mix(self, length: Array, distinct: Array) -> tuple[Any, Any]:
         """The factors `own` and `background` of documents with these numbers of tokens and terms."""
         raise NotImplementedError
+
+    def background(self, statistics: Statistics) -> Array:
+        """p(w). What the collection lacks, and is scored all the same, counts as half an occurrence."""
+        return np.where(statistics.cf > 0, statistics.cf, 0.5) / statistics.tokens
 
     def shares(self, tf: Array, length: Array, distinct: Array, p: Array) -> tuple[Array, Array]:
         """What the document and what the background give to P(w|d)."""
@@ -34,12 +47,32 @@ class LanguageModel(ExactModel):
         return own * self.counted(tf), background * p
 
     def term_factors(self, statistics: Statistics) -> tuple[Array, Array, Array]:
-        p = np.maximum(statistics.cf, 0.5) / statistics.tokens  # a term with cf 0 is here by oov=floor
+        p = self.background(statistics)
         return np.ones(len(p)), 1 / p, np.log(p)
 
     def document_factors(self, length: Array, distinct: Array, mean_length: float) -> tuple[Array, Array]:
         own, background = self.mix(length, distinct)
         return own / background, np.log(background) + np.zeros(len(length))
+
+    @property
+    def keeps_unknown_terms(self) -> bool:
+        return self.oov == "floor"
+
+    @property
+    def prior_file(self) -> Path | None:
+        return None if self.prior in _PRIORS else Path(self.prior)
+
+    def log_prior(self, lengths: Array, statistics: Statistics) -> Array:
+        if self.prior == "length":
+            return np.log(np.maximum(lengths, 1) / statistics.tokens)
+        return np.full(len(lengths), -math.log(statistics.documents) if self.prior == "uniform" else 0.0)
+
+    def noise_models(self, counts: "Counts") -> "tuple[LanguageModel, LanguageModel]":
+        """For `lambda=auto`: the model that finds the top documents, and the one that EM mixes with p."""
+        raise NotImplementedError
+
+    def feedback_weights(self, scores: Array) -> Array:
+        return posterior(scores)
 
     def presented(self, scores: Array, weights: Array) -> Array:
         """Log-likelihoods in the form that `score` names: as they are, -cross-entropy or -KL."""
@@ -60,6 +93,9 @@ class Dirichlet(LanguageModel):
     def mix(self, length: Array, distinct: Array) -> tuple[Any, Any]:
         return 1 / (length + self.mu), self.mu / (length + self.mu)
 
+    def estimated(self, counts: "Callable[[], Counts]") -> tuple[Self, dict[str, float]]:
+        return with_mu(self, counts)
+
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class JelinekMercer(LanguageModel):
@@ -71,6 +107,9 @@ class JelinekMercer(LanguageModel):
 
     def mix(self, length: Array, distinct: Array) -> tuple[Any, Any]:
         return (1 - self.lambda_) / length, self.lambda_
+
+    def noise_models(self, counts: "Counts") -> tuple[LanguageModel, LanguageModel]:
+        return Dirichlet(mu=counts.mu), MaximumLikelihood()
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -84,6 +123,9 @@ class TwoStage(Dirichlet):
     def mix(self, length: Array, distinct: Array) -> tuple[Any, Any]:
         own, background = super().mix(length, distinct)
         return (1 - self.lambda_) * own, (1 - self.lambda_) * background + self.lambda_
+
+    def noise_models(self, counts: "Counts") -> tuple[LanguageModel, LanguageModel]:
+        return Dirichlet(mu=self.mu), Dirichlet(mu=self.mu)
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)

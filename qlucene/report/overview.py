@@ -107,9 +107,9 @@ def _collection(result: Result, folder: Path, share: float) -> dict[str, Any]:
         "measure": measure,
         "baseline": scores.baseline,
         "documents": result.collection.audit.documents,
-        "hits": result.collection.workload.hits,
+        "hits": result.collection.request.hits,
         "topics": len(scores.topics),
-        "sampled": len(sample.workload.queries),
+        "sampled": len(sample.request.queries),
         "tables": [
             *score_tables(scores, "text", conventions=result.conventions),
             *([choices_table(result)] if result.tunings else []),

@@ -9,10 +9,11 @@ import pandas as pd
 
 from qlucene.experiments.comparison import Result, relevance_level
 from qlucene.experiments.naming import shareable
-from qlucene.index.evidence import gather
 from qlucene.models import Model, reference
 from qlucene.models.base import Array
 from qlucene.models.reference import Evidence
+from qlucene.pipeline.retrieval import Retrieve
+from qlucene.pipeline.runner import Runner
 from qlucene.report.pages import excerpt, query_text, word_forms
 
 DEPTH = 10
@@ -49,15 +50,14 @@ def _evidence(
     result: Result, name: str, top: _Tops, topics: list[str]
 ) -> Iterator[tuple[str, Model, Evidence]]:
     """For each topic with hits, the model that scored them: with its fold's parameters and its estimates."""
-    index, workload, tuning = result.collection.index, result.collection.workload, result.tunings.get(name)
+    index, request, tuning = result.collection.index, result.collection.request, result.tunings.get(name)
     folds = [(tuning.model_at(each.point), each.topics) for each in tuning.choices] if tuning else []
     shown = top.keys() & topics
     for model, qids in folds or [(result.models[name], topics)]:
-        if queries := {qid: workload.queries[qid] for qid in qids if qid in shown}:
-            plan = index.plan(
-                queries, model.last_stage(), remove_query=workload.remove_query, qrels=workload.qrels
-            )
-            for position, evidence in enumerate(gather(index, plan, [top[qid][0] for qid in queries])):
+        queries = request.queries.select(qid for qid in qids if qid in shown)
+        if queries and (scoring := model.scoring(DEPTH)):
+            plan = Runner(index, replace(request, queries=queries)).plan(scoring)
+            for position, evidence in enumerate(plan.evidence([top[qid][0] for qid in queries])):
                 yield plan.queries.ids[position], plan.model_for(position), evidence
 
 
@@ -90,7 +90,7 @@ def topic_view(result: Result, measure: str, share: float = 1) -> dict[str, Any]
     topics: dict[str, dict[str, Any]] = {
         qid: {"id": qid, "values": row, "judged": [], "relevant": 0, "rankings": []}
         | {"text": excerpt(query_text(collection.dataset.topics.get(qid, "")), LONGEST_QUERY)}
-        | {"terms": list(collection.workload.queries.get(qid, ()))}
+        | {"terms": list(collection.request.queries.get(qid, ()))}
         for qid, row in zip(qids, values.loc[qids].to_numpy().tolist(), strict=True)
     }
     for name, top in tops.items():
@@ -103,11 +103,11 @@ def topic_view(result: Result, measure: str, share: float = 1) -> dict[str, Any]
             own = topics[qid]["rankings"][-1]
             if (terms := evidence.terms.tolist()) != topics[qid]["terms"]:
                 own["terms"] = terms
-            if model != result.models[name]:
+            if Retrieve(model) != result.models[name]:
                 own["model"] = shareable(str(model))
             for hit, account in zip(own["hits"], _accounts(model, evidence, most), strict=True):
                 hit += account
-    qrels, level = collection.workload.qrels, relevance_level(measure)
+    qrels, level = collection.qrels, relevance_level(measure)
     for qid, docno, label in qrels[qrels["qid"].isin(qids)][["qid", "docno", "label"]].to_numpy().tolist():
         topics[qid]["relevant"] += label >= level
         topics[qid]["judged"] += [(numbers[docno], label)] if docno in numbers else []

@@ -8,9 +8,11 @@ import pandas as pd
 from qlucene.console import hushed, log, progress
 from qlucene.diagnostics.explanation import explain, side_of
 from qlucene.experiments.naming import shareable
-from qlucene.index.index import SINGLE, Index
-from qlucene.models import Model, parse_model
-from qlucene.models.queries import Queries
+from qlucene.index.index import Index
+from qlucene.index.preparing import SINGLE
+from qlucene.pipeline.parser import System, parse_model
+from qlucene.pipeline.runner import Runner
+from qlucene.pipeline.stage import Stage
 from qlucene.query import Topic
 from qlucene.report.pages import excerpt, query_text, word_forms, write_page
 from qlucene.storage import StrPath
@@ -26,26 +28,24 @@ TOP, HITS, MOST_TERMS, LONGEST_TEXT = 10, 1000, 40, 3000
 _COLUMNS = ["term", "tf", "observed", "p", "probability", "document_share", "contribution", "note"]
 
 
-def _sliders(asked: Model) -> Iterator[tuple[Model, str]]:
+def _sliders(asked: Stage) -> Iterator[tuple[Stage, str]]:
     """The model with each of its smoothing parameters, then the usual model for each that it lacks."""
-    own = [key for key in STOPS if key in asked.last_stage().parameters()]
+    own = [key for key in STOPS if key in asked.require_scoring().parameters()]
     yield from ((asked, key) for key in own)
     yield from ((parse_model(name), key) for key, name in _USUAL.items() if key not in own)
 
 
-def _at(model: Model, key: str, value: float) -> Model:
-    """With the key of the last stage set."""
-    return model.with_values({"rerank." * (len(model.stages()) - 1) + key: value})
+def _at(pipeline: Stage, key: str, value: float) -> Stage:
+    """With the key of the last model set."""
+    return pipeline.with_values({pipeline.addresses(key)[-1]: value})
 
 
-def _stop(
-    index: Index, queries: Queries, model: Model, docnos: Sequence[str], **options: Any
-) -> dict[str, Any]:
+def _stop(runner: Runner, model: Stage, docnos: Sequence[str]) -> dict[str, Any]:
     """The top documents and those asked for, each with its rank (None past `HITS`), score and rows."""
-    found = index.hits(queries, model, HITS, **options)[0].docnos.tolist()
+    found = runner.ranking(model).hits.docnos.tolist()
     ranks = {docno: rank for rank, docno in enumerate(found, 1)}
     shown = list(dict.fromkeys([*found[:TOP], *docnos]))
-    side = side_of(index, index.plan(queries, model.last_stage(), **options), shown)
+    side = side_of(runner.plan(model.require_scoring()), shown)
     rows = side.rows.assign(observed=side.rows["tf"] / side.rows["length"].clip(lower=1))
     # Of a long query, the terms that these documents hold come first, the rarest leading.
     terms = rows.dropna(subset="tf").groupby("term").agg(tf=("tf", "max"), p=("p", "first"))
@@ -65,7 +65,7 @@ def write_explanation(
     index: Index,
     query: Topic,
     docnos: str | Sequence[str],
-    model: str | Model = "dirichlet",
+    model: System = "dirichlet",
     *,
     qid: str = SINGLE,
     remove_query: bool = False,
@@ -73,14 +73,15 @@ def write_explanation(
 ) -> None:
     """Write a page on which a slider moves mu, lambda or delta. The arguments are those of `explain`."""
     options: dict[str, Any] = {"remove_query": remove_query, "qrels": qrels}
-    sliders, queries = list(_sliders(parse_model(model))), index.prepare({qid: query})
+    sliders = list(_sliders(parse_model(model)))
+    runner = Runner(index, index.request({qid: query}, HITS, **options))
     made: list[dict[str, Any]] = []
     with hushed(), progress("Moving the sliders", len(sliders)) as advance:
         asked = explain(index, query, docnos, model, qid=qid, **options).docnos
         for each, key in sliders:
-            start = index.plan(queries, each.last_stage(), **options).models[0].parameters()[key]
+            start = runner.plan(each.require_scoring()).models[0].parameters()[key]
             values = sorted({*STOPS[key], start})
-            stops = [_stop(index, queries, _at(each, key, value), asked, **options) for value in values]
+            stops = [_stop(runner, _at(each, key, value), asked) for value in values]
             made.append(
                 {"model": shareable(str(each)), "key": key, "values": values, "start": values.index(start)}
             )

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from qlucene.console import counted
-from qlucene.evaluation.scores import JUDGED_FEEDBACK, Scores, uses_judgments
+from qlucene.evaluation.scores import JUDGED_FEEDBACK, Scores
 from qlucene.evaluation.significance import TESTS
 from qlucene.report.tables import RECORD_FORMATS, Cell, Table
 
@@ -143,13 +143,19 @@ def _edge_note(tuning: "Tuning", points: Sequence[int]) -> list[str]:
     return [f"At the grid's edge for {tuning.model}: {edges}. A wider --grid may do better."] if edges else []
 
 
+def _tuned_note(tuning: "Tuning") -> str:
+    return (
+        f"{tuning.model}: tuned {', '.join(tuning.points[0])}; fixed {_setting(tuning.fixed) or 'nothing'}."
+    )
+
+
 def choices_table(result: "Result") -> Table:
     """The parameters that tuning chose for each system, with the number of folds that chose each."""
     rows, notes, labels = [], [], _labels(result.scores)
     for name, tuning in result.tunings.items():
         chosen = Counter(choice.point for choice in tuning.choices)
         rows += [(labels[name], _setting(tuning.points[point]), n) for point, n in chosen.most_common()]
-        notes += _edge_note(tuning, list(chosen))
+        notes += [_tuned_note(tuning), *_edge_note(tuning, list(chosen))]
     frame = pd.DataFrame(rows, columns=["model", "parameters", "folds"])
     return Table(frame, f"{result.name}, parameters chosen", [*_footnotes(result.scores), *notes])
 
@@ -191,7 +197,7 @@ def comparison_tables(comparison: "Comparison", format: str = "text") -> Sequenc
 def tuning_tables(tuning: "Tuning", format: str = "text") -> Sequence[Table]:
     """Everything that `tune` prints. Each record's `kind` is grid, fold, in-sample or held-out."""
     measure, means, best = tuning.measure, tuning.scores.mean(), tuning.best_point
-    flags = [JUDGED_FEEDBACK] if uses_judgments(str(tuning.best)) else []
+    flags = [JUDGED_FEEDBACK] if any(each.judged for each in tuning.best.retrievals()) else []
     held_out = [float(tuning.scores.loc[choice.topics, choice.point].mean()) for choice in tuning.choices]
     if format in RECORD_FORMATS:
 
@@ -232,5 +238,9 @@ def tuning_tables(tuning: "Tuning", format: str = "text") -> Sequence[Table]:
             f"{measure} by fold",
             flags,
         ),
-        Table(pd.DataFrame(outcome, columns=["score", "from", measure]), title, [advice, *edges, *flags]),
+        Table(
+            pd.DataFrame(outcome, columns=["score", "from", measure]),
+            title,
+            [_tuned_note(tuning), advice, *edges, *flags],
+        ),
     ]

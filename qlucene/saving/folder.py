@@ -1,6 +1,7 @@
 """An experiment's folder: runs, per-topic scores, tables and a manifest, written whole or not at all."""
 
 import json
+from collections.abc import Sequence
 from itertools import count
 from pathlib import Path
 
@@ -14,12 +15,14 @@ from qlucene.experiments.naming import file_name
 from qlucene.formats.datasets.loading import checksum
 from qlucene.formats.documents import paths_of
 from qlucene.formats.runs import write_run
+from qlucene.models import Model
 from qlucene.report.summaries import comparison_tables
 from qlucene.report.tables import render
 from qlucene.saving.manifest import (
     MANIFEST,
     experiment_record,
     manifest_of,
+    own_classes,
     reading_manifest,
     recorded_experiment,
     versions,
@@ -126,6 +129,11 @@ def save(comparison: Comparison, folder: StrPath | None = None, report: bool | N
         files = {name: checksum(path) for name, path in _contents(draft).items()}
         manifest = json.dumps(manifest_of(comparison) | {"files": files}, indent=2, ensure_ascii=False)
         (draft / MANIFEST).write_bytes(f"{manifest}\n".encode(errors="backslashreplace"))
+    if names := ", ".join(kind.__name__ for kind in own_classes(comparison.experiment)):
+        log.warning(
+            "`qlucene repeat` cannot repeat a model class of your own; qlucene.repeat(..., classes=[%s]) can",
+            names,
+        )
     log.info("the runs, tables and manifest are in %s", target)
     if report:
         log.info("open %s for the report", target / REPORT)
@@ -134,11 +142,16 @@ def save(comparison: Comparison, folder: StrPath | None = None, report: bool | N
     return target
 
 
-def repeat(folder: StrPath, output: StrPath, setup: Setup = Setup()) -> Comparison:
-    """Run a saved experiment again into `output`. A changed input, or a run that differs, is an error."""
+def repeat(
+    folder: StrPath, output: StrPath, setup: Setup = Setup(), classes: Sequence[type[Model]] = ()
+) -> Comparison:
+    """Run a saved experiment again into `output`. A changed input, or a run that differs, is an error.
+
+    `classes` are those of your own models in it.
+    """
     protect_inputs(output, [folder])
     with reading_manifest(folder) as manifest:
-        experiment = recorded_experiment(manifest, setup)
+        experiment = recorded_experiment(manifest, setup, classes)
         then = {name: sum for name, sum in manifest["files"].items() if name.startswith("runs/")}
         report = REPORT in manifest["files"]
         software = [

@@ -3,7 +3,7 @@
 import json
 import os
 import platform
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, replace
 from importlib.metadata import version
@@ -18,10 +18,12 @@ from qlucene.experiments.collection import Setup, as_dataset, input_checksums
 from qlucene.experiments.comparison import Comparison, Experiment, Result
 from qlucene.experiments.tuning import TuningPlan
 from qlucene.formats.datasets.loading import dataset_from_description
+from qlucene.models import MODELS, Model
+from qlucene.pipeline.parser import parse_model
 from qlucene.storage import StrPath
 
 MANIFEST = "manifest.json"
-FORMAT = 1
+FORMAT = 2
 _SOFTWARE = ("qlucene", "pyserini", "ir-measures", "pytrec-eval-terrier", "numpy", "numba", "pandas", "scipy")
 
 Manifest = dict[str, Any]
@@ -40,6 +42,14 @@ def _plan_record(plan: TuningPlan) -> dict[str, Any]:
     }
 
 
+def own_classes(experiment: Experiment) -> list[type[Model]]:
+    """The classes of its models that are not qlucene's, so that no string names them."""
+    kinds = (
+        type(each.model) for pipeline in experiment.systems()[0].values() for each in pipeline.retrievals()
+    )
+    return [kind for kind in dict.fromkeys(kinds) if kind not in MODELS.values()]
+
+
 def experiment_record(experiment: Experiment) -> dict[str, Any]:
     """An experiment as JSON, with its defaults spelt out, and without what changes no result."""
     models, baseline = experiment.systems()
@@ -50,6 +60,8 @@ def experiment_record(experiment: Experiment) -> dict[str, Any]:
         "baseline": baseline,
         "runs": {name: os.path.abspath(path) for name, path in run_names(experiment.runs).items()},
         "tuning": experiment.tuning and _plan_record(experiment.tuning),
+        "grids": experiment.grids,
+        "classes": {kind.name: f"{kind.__module__}.{kind.__qualname__}" for kind in own_classes(experiment)},
         "by": list(experiment.by),
         "testing": asdict(experiment.testing),
         "hits": experiment.setup.hits,
@@ -58,8 +70,15 @@ def experiment_record(experiment: Experiment) -> dict[str, Any]:
     }
 
 
-def _experiment(manifest: Manifest, setup: Setup) -> Experiment:
+def _experiment(manifest: Manifest, setup: Setup, classes: Sequence[type[Model]]) -> Experiment:
     record = manifest["experiment"]
+    if missing := [
+        path for name, path in record["classes"].items() if name not in {each.name for each in classes}
+    ]:
+        raise QluceneError(
+            f"the experiment has a model class of your own, {missing[0]}, and a manifest holds no code; "
+            f"use qlucene.repeat(folder, output, classes=[{missing[0].rpartition('.')[2]}])"
+        )
     # A given index is searched with the analyzer that was used, whatever the flags or its terms suggested.
     descriptions = [
         description | then["analyzer"] if "index" in description else description
@@ -71,9 +90,9 @@ def _experiment(manifest: Manifest, setup: Setup) -> Experiment:
         )
     return Experiment(
         datasets=[dataset_from_description(description) for description in descriptions],
-        **{key: record[key] for key in ("models", "measures", "baseline", "runs", "by")},
+        **{key: record[key] for key in ("measures", "baseline", "runs", "by", "grids", "folders_in_names")},
+        models=[parse_model(model, classes) for model in record["models"]],
         tuning=plan,
-        folders_in_names=record.get("folders_in_names", True),
         testing=Testing(**record["testing"]),
         setup=replace(setup, hits=record["hits"], partial=record["partial"]),
     )
@@ -114,6 +133,13 @@ def manifest_of(comparison: Comparison) -> Manifest:
     }
 
 
+def _migrate_format_1(manifest: Manifest) -> None:
+    """Its systems went by their whole strings, and each was tuned on one grid, which it records."""
+    systems = manifest["collections"][0]["systems"]
+    grids = {name: system.get("grid", {}) for name, system in systems.items()}
+    manifest["experiment"] |= {"folders_in_names": True, "grids": grids, "classes": {}}
+
+
 @contextmanager
 def reading_manifest(folder: StrPath) -> Iterator[Manifest]:
     """The manifest of an output folder. A key that the block finds missing or wrong is told as damage."""
@@ -122,16 +148,18 @@ def reading_manifest(folder: StrPath) -> Iterator[Manifest]:
         raise QluceneError(f"{folder} has no {MANIFEST}; name a folder that `qlucene compare` wrote")
     try:
         manifest = json.loads(path.read_bytes())
-        if (found := manifest["qlucene_manifest"]) != FORMAT:
+        if (found := manifest["qlucene_manifest"]) == 1:
+            _migrate_format_1(manifest)
+        elif found != FORMAT:
             raise QluceneError(f"{path} has format {found}, and this qlucene reads {FORMAT}; upgrade qlucene")
         yield manifest
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
         raise QluceneError(f"{path} is damaged, or is not qlucene's ({error!r:.80})") from error
 
 
-def recorded_experiment(manifest: Manifest, setup: Setup) -> Experiment:
+def recorded_experiment(manifest: Manifest, setup: Setup, classes: Sequence[type[Model]]) -> Experiment:
     """A manifest's experiment, on the threads, indexes and cluster of `setup`, if no input has changed."""
-    experiment = _experiment(manifest, setup)
+    experiment = _experiment(manifest, setup, classes)
     changed = [name for name, now in experiment.checksums().items() if now != manifest["checksums"].get(name)]
     for dataset, then in zip(experiment.datasets, manifest["collections"], strict=True):
         for part, now in input_checksums(dataset).items():

@@ -9,7 +9,7 @@ import pytest
 
 import qlucene
 from qlucene import Index, IndexOptions, QluceneError
-from qlucene.index import cluster as remote
+from qlucene import workers as remote
 
 pytestmark = pytest.mark.slow
 SAMPLE = Path(qlucene.__file__).parent / "sample"
@@ -91,9 +91,9 @@ def test_the_commands_take_a_scheduler(cluster, command, tmp_path):
 
 def test_workers_keep_their_shards_open(cluster, sharded):
     def opened():
-        from qlucene.index.ranking import _worker_index
+        from qlucene.index.index import _reopened
 
-        return _worker_index.cache_info().misses
+        return _reopened.cache_info().misses
 
     index, before = Index(sharded[8].paths, client=cluster.client), cluster.client.run(opened)
     for model in ("dirichlet", "jm", "lucene-bm25", "dirichlet:mu=5"):

@@ -5,8 +5,8 @@ from scipy.stats import kendalltau
 import qlucene
 from qlucene import QluceneError
 from qlucene.diagnostics import exhaustive
-from qlucene.index.evidence import gather
 from qlucene.models import reference
+from qlucene.pipeline.scorer import Plan
 from scripts.public import TEST
 
 LUCENE = ("lucene-qld", "lucene-qljm", "lucene-bm25")
@@ -35,20 +35,20 @@ def test_lucene_agrees_at_the_ends_of_its_parameters(index, topics, model):
 def test_scores_from_postings_are_the_plain_references(sharded, corpus, topics, model, monkeypatch):
     monkeypatch.setattr(exhaustive, "BATCH_CELLS", 2000)
     plan, docnos = sharded.plan(topics, model), list(corpus)
-    plain = gather(sharded, plan, [docnos] * len(topics))
-    for position, (scored,) in enumerate(exhaustive.score_collection(sharded, plan)):
+    plain = plan.evidence([docnos] * len(topics))
+    for position, (scored,) in enumerate(exhaustive.score_collection(plan)):
         expected = reference.score(plan.model_for(position), next(plain))
         close = 1e-6 if model.startswith("lucene") else 1e-12
-        assert scored.scores[sharded.locate(docnos)] == pytest.approx(expected, rel=close, abs=1e-11)
+        assert scored.scores[sharded.counts.require(docnos)] == pytest.approx(expected, rel=close, abs=1e-11)
 
 
 @pytest.mark.parametrize("model", ["lucene-qld", "dirichlet"])
 @pytest.mark.parametrize("problem", ["wrong score", "misplaced", "missed"])
 def test_a_faulty_search_is_caught(index, cli, model, problem, monkeypatch):
-    real = type(index).top
+    real = Plan.top_k
 
-    def faulty(self, models, queries, hits, threads=1):
-        found = real(self, models, queries, hits + (problem == "missed"), threads)
+    def faulty(self, hits, threads=1):
+        found = real(self, hits + (problem == "missed"), threads)
         if problem == "missed":
             return found.where(found.ranks() != 1)
         if problem == "misplaced":
@@ -58,7 +58,7 @@ def test_a_faulty_search_is_caught(index, cli, model, problem, monkeypatch):
             found.scores[2] *= 1.0001
         return found
 
-    monkeypatch.setattr(type(index), "top", faulty)
+    monkeypatch.setattr(Plan, "top_k", faulty)
     summary, *failures = cli(f"crosscheck --topics TOPICS --model {model} --hits 8 --format json", status=1)
     assert not summary["ok"] and {failure["problem"] for failure in failures} == {problem}
     assert "DOES NOT AGREE" in cli(f"crosscheck --topics TOPICS --model {model} --hits 8", status=1)

@@ -144,6 +144,12 @@ def test_variants_are_named_and_parameters_estimated(check, term, model, verdict
     assert (found.verdict, found.variant, found.parameters, found.ok) == (verdict, variant, parameters, False)
 
 
+def test_terrier_counts_a_repeated_query_term_once(check, topics):
+    assert any(len(set(text.split())) < len(text.split()) for text in topics.values())
+    found = check(terrier(2500), tokens=dict.fromkeys)
+    assert (found.variant, found.parameters) == ("Terrier's", {"mu": 2500})
+
+
 def test_a_run_without_scores_is_told_apart_too(check):
     assert check(terrier(1000), form=None).variant == "Terrier's"
     assert check(dirichlet(350), form=None).parameters == {"mu": pytest.approx(350, rel=0.05)}

@@ -107,7 +107,7 @@ def test_groups_of_lengths_divide_the_topics(cli, by):
 def test_lengths_are_counted_in_index_terms(here):
     (result,) = qlucene.compare("sample", "jm").results
     assert result.topic_lengths("query-length")[["17", "19"]].tolist() == [2, 3]
-    qrels, index = result.collection.workload.qrels.query("qid == '3' and label > 0"), result.collection.index
+    qrels, index = result.collection.qrels.query("qid == '3' and label > 0"), result.collection.index
     lengths = [len(index.analyze(index.text(docno))) for docno in qrels["docno"]]
     assert result.topic_lengths("document-length")["3"] == pytest.approx(sum(lengths) / 3)
 

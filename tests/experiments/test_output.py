@@ -70,7 +70,7 @@ def test_a_repeat_that_differs_says_so(cli):
         ("{", "damaged"),
         ("[]", "damaged"),
         ('{"qlucene_manifest": 1}', "damaged"),
-        ('{"qlucene_manifest": 2}', "upgrade"),
+        ('{"qlucene_manifest": 3}', "upgrade"),
     ],
 )
 def test_a_bad_manifest_is_refused(cli, text, message):

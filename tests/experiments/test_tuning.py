@@ -9,7 +9,9 @@ import pytest
 import qlucene
 from qlucene import QluceneError, TuningPlan, parse_model
 from qlucene.experiments.folds import random_folds, read_folds
-from qlucene.experiments.tuning import free_grid, grid_points, parse_grid
+from qlucene.experiments.grids import exactly, parse_grid, part_by_part
+from qlucene.models import BM25
+from qlucene.models.base import MU_GRID
 
 MUS = {"mu": [1, 20, 5000]}
 
@@ -132,10 +134,12 @@ def test_bad_folds_are_refused(tmp_path, text, message):
 
 def test_grids():
     assert parse_grid(["k1=0.9, 1.2,b = 0.4", "K1=2"]) == {"k1": ["0.9", "1.2", "2"], "b": ["0.4"]}
-    points = grid_points(parse_model("jm+rm3"), {"terms": ["5", "5.0"], "lambda": ["0.1", "1e-1", "auto"]})
+    ((points, _),) = exactly(
+        parse_model("jm+rm3"), {"terms": ["5", "5.0"], "lambda": ["0.1", "1e-1", "auto"]}
+    )
     assert points == [{"rm3.terms": 5, "lambda": 0.1}, {"rm3.terms": 5, "lambda": "auto"}]
-    assert list(free_grid(parse_model("bm25"))) == ["k1", "b"]
-    assert list(free_grid(parse_model("bm25:b=0.4"))) == ["k1"]
+    assert list(part_by_part(parse_model("bm25"), {})[0].points[0]) == ["k1", "b"]
+    assert list(part_by_part(parse_model("bm25:b=0.4"), {})[0].points[0]) == ["k1"]
 
 
 @pytest.mark.parametrize(
@@ -165,3 +169,61 @@ def test_grid_points_on_dask_workers_give_the_same_scores(cli):
     line = "compare sample --model dirichlet --model qld --tune --grid mu=1,20,5000 --format json"
     with distributed.LocalCluster(n_workers=1, host="127.0.0.1", dashboard_address=None) as cluster:
         assert cli(f"{line} --scheduler {cluster.scheduler_address}") == cli(line)
+
+
+def test_a_bare_key_varies_every_stage_in_both_commands(here):
+    model, plan = "lucene-qld+rerank:dirichlet", TuningPlan(MUS)
+    (result,) = qlucene.compare("sample", model, tuning=plan).results
+    for tuning in (qlucene.tune("sample", model, plan), result.tunings[model]):
+        assert tuning.points == [{"mu": mu, "rerank.mu": mu} for mu in MUS["mu"]]
+
+
+def test_parts_are_tuned_in_turn_within_each_fold(here):
+    tuning = qlucene.tune("sample", "dirichlet+rm3:docs=2,terms=3", TuningPlan(folds=3))
+    assert tuning.fixed == {"rm3.docs": 2, "rm3.terms": 3}
+    collection = qlucene.compare("sample", "jm").results[0].collection
+    evaluator = qlucene.Evaluator(collection.qrels, "AP")
+
+    def training(fold, mu, weight):
+        run = collection.index.search(
+            collection.request.queries, f"dirichlet:mu={mu}+rm3:docs=2,terms=3,weight={weight}"
+        )
+        return round(evaluator(run)["AP"].drop(fold).mean(), 12)
+
+    for choice in tuning.choices:
+        mu = max(MU_GRID, key=lambda mu: training(choice.topics, mu, 0.5))
+        weight = max((0.3, 0.5, 0.7, 0.9), key=lambda weight: training(choice.topics, mu, weight))
+        assert tuning.points[choice.point] == {"mu": mu, "rm3.weight": weight}
+
+
+def test_steps():
+    def keys(model, grid=()):
+        return [
+            (list(step.points[0]), step.optional) for step in part_by_part(parse_model(model), dict(grid))
+        ]
+
+    assert keys(BM25(k1=1.2, b=0.75)) == keys("exact-bm25:k1=1.2,b=0.75") == []
+    assert keys("dirichlet+rm3:docs=5", MUS) == [(["mu"], False), (["rm3.terms", "rm3.weight"], True)]
+    assert keys("rrf(jm;qld:mu=5)+rerank:mle", {"blend": [0, 1]}) == [
+        (["1.lambda"], True),
+        (["rerank.blend"], False),
+    ]
+    assert keys("qld+rerank:dirichlet", MUS | {"rerank.mu": [7]}) == [(["mu"], False), (["rerank.mu"], False)]
+
+
+def test_what_was_tuned_and_what_was_fixed_is_printed(cli):
+    assert "lucene-bm25:b=0.5: tuned k1; fixed b=0.5." in cli("tune sample --model bm25:b=0.5")
+    assert "lucene-bm25:b=0.5: tuned k1; fixed b=0.5." in cli("compare sample --model bm25:b=0.5 --tune")
+
+
+@pytest.mark.slow
+def test_tuned_feedback_is_not_held_back_by_its_first_stage(public, tmp_path):
+    _, dataset = public("vaswani")
+    setup = qlucene.Setup(indexes=tmp_path)
+    comparison = qlucene.compare(
+        dataset, ["dirichlet", "dirichlet+rm3"], "AP", tuning=TuningPlan(), setup=setup
+    )
+    assert comparison.summary["value"].tolist() == [
+        pytest.approx(0.2626, abs=5e-5),
+        pytest.approx(0.28, abs=0.01),
+    ]

@@ -49,11 +49,11 @@ def test_the_snapshot_holds_what_lucene_holds(anserini_index, tmp_path, monkeypa
     expected = read_call_by_call(index)
     docnos, vocabulary = list(expected), sorted(set().union(*expected.values()))
     assert len(docnos) == 125 - len(deleted)
-    assert index.term_counts(index.locate(docnos)) == list(expected.values())
+    assert index.term_counts(index.counts.require(docnos)) == list(expected.values())
     assert index.lengths(docnos).tolist() == [sum(counts.values()) for counts in expected.values()]
     assert not index.contains(deleted).any()
-    assert index.collection.vocabulary() == vocabulary
-    statistics = index.collection.statistics(vocabulary)
+    assert index.counts.vocabulary() == vocabulary
+    statistics = index.counts.statistics(vocabulary)
     tf = np.array([[counts.get(term, 0) for term in vocabulary] for counts in expected.values()])
     assert (statistics.cf.tolist(), statistics.df.tolist()) == (tf.sum(0).tolist(), (tf > 0).sum(0).tolist())
 

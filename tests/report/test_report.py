@@ -58,7 +58,7 @@ def test_a_capped_page_keeps_the_topics_that_differ_most(sample, monkeypatch):
 def test_precision_by_recall_is_that_of_ir_measures(sample, measure, level):
     names = {"qid": "query_id", "docno": "doc_id", "label": "relevance"}
     run = sample.runs["lucene-qld"].assign(score=lambda run: -run["rank"].astype(float)).rename(columns=names)
-    qrels = sample.collection.workload.qrels.rename(columns=names)
+    qrels = sample.collection.qrels.rename(columns=names)
     for recall, value in curves.precision_recall(sample, measure)["lucene-qld"].items():
         assert value == pytest.approx((ir_measures.IPrec(rel=level) @ recall).calc_aggregate(qrels, run))
 
@@ -95,7 +95,7 @@ def test_sensitivity_to_any_parameter(sample):
 @pytest.mark.parametrize(("measure", "level"), [("AP", 1), ("AP(rel=2)", 2), ("nDCG(gains={1:0,2:1})@10", 2)])
 def test_relevance_follows_the_measure(setup, measure, level):
     (result,) = qlucene.compare("sample", "jm", measure, setup=setup).results
-    view, qrels = rankings.topic_view(result, measure), result.collection.workload.qrels
+    view, qrels = rankings.topic_view(result, measure), result.collection.qrels
     assert view["level"] == level
     assert sum(topic["relevant"] for topic in view["topics"]) == (qrels["label"] >= level).sum() > 0
 
@@ -107,7 +107,7 @@ def test_lengths_are_grouped_though_no_grade_reaches_the_measures_level(setup):
 
 def test_a_sample_of_topics_is_seeded(sample, monkeypatch):
     monkeypatch.setattr(curves, "MOST_TOPICS", 6)
-    first, again, other = (curves.sampled(sample.collection, seed).workload for seed in (0, 0, 1))
+    first, again, other = (curves.sampled(sample.collection, seed).request for seed in (0, 0, 1))
     assert list(first.queries) == list(again.queries) != list(other.queries)
     assert len(first.queries) == 6
     assert set(first.qrels["qid"]) == set(first.queries)
@@ -115,7 +115,7 @@ def test_a_sample_of_topics_is_seeded(sample, monkeypatch):
 
 def test_a_ladder_takes_fewer_topics_of_a_larger_collection(sample, monkeypatch):
     monkeypatch.setattr(curves, "MOST_SCORES", 12 * sample.collection.audit.documents)
-    assert len(curves.sampled(sample.collection, 0).workload.queries) == 12
+    assert len(curves.sampled(sample.collection, 0).request.queries) == 12
 
 
 @pytest.mark.parametrize("suffix", ["pdf", "png", "svg"])

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import pytest
@@ -10,7 +10,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from qlucene import Terms, parse_model
-from qlucene.index.evidence import gather
 from qlucene.models import LanguageModel, reference
 
 LANGUAGE_MODELS = [
@@ -95,7 +94,7 @@ def exact_models(draw, prior):
         draw(st.sampled_from(LANGUAGE_MODELS + BASELINES)) + draw(st.sampled_from(["", "", "+rm3"]))
     )
     keys = {"candidates": ["matching", "all"]}
-    if isinstance(model, LanguageModel):
+    if isinstance(model.model, LanguageModel):
         keys |= {"oov": ["drop", "floor"], "prior": ["none", "uniform", "length", str(prior)]}
     return model.with_values({key: draw(st.sampled_from(values)) for key, values in keys.items()})
 
@@ -108,11 +107,11 @@ def test_the_kernel_finds_the_references_top_k(case, data):
     run = case.index.search({"q": query}, model, k)
 
     docnos, plan = np.array(sorted(case.documents), object), case.index.plan({"q": query}, model)
-    (evidence,) = gather(case.index, plan, [docnos])
+    (evidence,) = plan.evidence([docnos])
     scores = reference.score(plan.models[0], evidence)
     eligible = (
         np.isfinite(scores)
-        & (evidence.tf.any(axis=1) | (model.candidates == "all"))
+        & (evidence.tf.any(axis=1) | (model.model.candidates == "all"))
         & bool(len(evidence.terms))
     )
     assert run["score"].to_numpy() == pytest.approx(
@@ -131,7 +130,7 @@ def test_the_evidence_is_what_the_documents_hold(case):
     whole = Counter(word for count in counts for word in count.elements())
     terms = sorted(whole)[:50]
     plan = case.index.plan({"q": " ".join(terms)}, "dirichlet")
-    (evidence,) = gather(case.index, plan, [list(case.documents)])
+    (evidence,) = plan.evidence([list(case.documents)])
     assert evidence.tf.tolist() == [[count[term] for term in terms] for count in counts]
     assert evidence.length.tolist() == [count.total() for count in counts]
     assert evidence.distinct.tolist() == list(map(len, counts))
@@ -141,13 +140,13 @@ def test_the_evidence_is_what_the_documents_hold(case):
         whole.total(),
         sum(map(bool, counts)),
     )
-    assert case.index.term_counts(case.index.locate(list(case.documents)[:200])) == counts[:200]
+    assert case.index.term_counts(case.index.counts.require(list(case.documents)[:200])) == counts[:200]
 
 
 @pytest.mark.parametrize("spec", LANGUAGE_MODELS)
 def test_each_documents_probabilities_sum_to_one(case, spec):
-    plan = case.index.plan(Terms.fromkeys(case.index.collection.vocabulary(), 1.0), spec)
-    (evidence,) = gather(case.index, plan, [[docno for docno, text in case.documents.items() if text][:50]])
+    plan = case.index.plan(Terms.fromkeys(case.index.counts.vocabulary(), 1.0), spec)
+    (evidence,) = plan.evidence([[docno for docno, text in case.documents.items() if text][:50]])
     assert np.exp(reference.contributions(plan.models[0], evidence)).sum(axis=1) == pytest.approx(1)
 
 
@@ -182,9 +181,9 @@ def test_a_score_rises_with_tf(rising, spec):
 @given(data=st.data())
 def test_the_three_score_forms_rank_alike(case, data):
     query = data.draw(queries(case.words))
-    model = data.draw(exact_models(case.prior).filter(lambda model: isinstance(model, LanguageModel)))
+    model = data.draw(exact_models(case.prior).filter(lambda model: isinstance(model.model, LanguageModel)))
     likelihood, cross, kl = (
-        case.index.search({"q": query}, replace(model, score=form), 50)
+        case.index.search({"q": query}, model.with_values({"score": form}), 50)
         for form in ("likelihood", "cross-entropy", "kl")
     )
     assert likelihood["docno"].tolist() == cross["docno"].tolist() == kl["docno"].tolist()
@@ -192,7 +191,7 @@ def test_the_three_score_forms_rank_alike(case, data):
     entropy = -sum(weight / sum(weights) * math.log(weight / sum(weights)) for weight in weights)
     assert cross["score"].to_numpy() * sum(weights) == pytest.approx(likelihood["score"].to_numpy())
     assert kl["score"].to_numpy() == pytest.approx(cross["score"].to_numpy() + entropy)
-    reranked = case.index.rerank({"q": query}, kl, replace(model, score="kl"))
+    reranked = case.index.rerank({"q": query}, kl, model.with_values({"score": "kl"}))
     assert reranked["score"].to_numpy() == pytest.approx(kl["score"].to_numpy(), abs=1e-6)
 
 
@@ -236,4 +235,4 @@ def test_the_narrow_postings_of_a_huge_index_give_the_same_run(make_index, monke
     for module in ("snapshot_writer", "snapshot"):
         monkeypatch.setattr(f"qlucene.engine.{module}.tf_bits", lambda documents: 4)
     narrow = make_index(documents)
-    assert narrow.snapshot(0).postings.bits == 4 and narrow.search(topics, spec, 20).equals(wide)
+    assert narrow.snapshots[0].postings.bits == 4 and narrow.search(topics, spec, 20).equals(wide)

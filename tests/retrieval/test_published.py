@@ -49,4 +49,4 @@ MODELS = ["lucene-qld", "lucene-qljm", "dirichlet", "jm", "jm:lambda=0.7", "exac
 )
 def test_an_independent_dense_implementation(public, name, expected, mu):
     assert [measured(public, name, model, "AP") for model in MODELS] == pytest.approx(expected, abs=5e-4)
-    assert public(name)[0].collection.mu == pytest.approx(mu, rel=0.1)
+    assert public(name)[0].counts.mu == pytest.approx(mu, rel=0.1)

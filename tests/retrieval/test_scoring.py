@@ -169,7 +169,7 @@ def test_the_query_itself_can_be_removed(english):
 
 def test_reranking_refuses_runs_that_do_not_fit(english):
     run = pd.DataFrame({"qid": "1", "docno": ["rare", "rare"], "rank": [0, 1]})
-    with pytest.raises(QluceneError, match="twice"):
+    with pytest.raises(QluceneError, match="is repeated"):
         english.rerank("twins", run)
     with pytest.raises(QluceneError, match="topics lack: '1'"):
         english.rerank({"2": "twins"}, run[:1])
@@ -254,4 +254,4 @@ def test_misspelt_analysis_is_refused(settings, message):
 def test_queries_follow_the_analyzer_that_the_index_records(make_index, settings, terms):
     index = make_index({"d": "The ponies, running"}, options=IndexOptions(Analysis(**settings)))
     assert index.analyze("The ponies, running") == terms
-    assert index.collection.vocabulary() == sorted(terms)
+    assert index.counts.vocabulary() == sorted(terms)

@@ -9,9 +9,10 @@ import pandas as pd
 from qlucene.diagnostics.validation.matching import misfit
 from qlucene.diagnostics.validation.trial import SAMPLE_DEPTH, Trial, Variant
 from qlucene.jvm.analyzer import Analyzer
-from qlucene.models import AbsoluteDiscount, Model, Statistics, reference
+from qlucene.models import Statistics, reference
 from qlucene.models.base import Array
 from qlucene.models.lucene import stored_length
+from qlucene.pipeline.retrieval import Retrieval
 from qlucene.settings import Analysis
 
 OTHERS = {
@@ -30,11 +31,11 @@ TWINS_APART = 0.01
 BETTER_FIT = 0.5
 
 
-def _unequal_twins(trial: Trial, model: Model) -> str | None:
+def _unequal_twins(trial: Trial, model: Retrieval) -> str | None:
     """Twins have one length and one count of each query term. Any formula, right or wrong, ties them."""
     twins = apart = 0
-    for listing, _, evidence in trial.evidence(Variant(model), 1000):
-        distinct = evidence.distinct * isinstance(model, AbsoluteDiscount)
+    for listing, scored_by, evidence in trial.evidence(Variant(model), 1000):
+        distinct = evidence.distinct * scored_by.reads_distinct_terms
         counts = np.column_stack([evidence.tf, evidence.length, distinct, evidence.prior])
         ranges = pd.DataFrame({"low": listing.low, "high": listing.high})
         groups = ranges.groupby(np.unique(counts, axis=0, return_inverse=True)[1].ravel())
@@ -56,20 +57,20 @@ def _statistics(terms: list[str], documents: list[Counter[str]], weights: Array)
     return Statistics(weights @ tf, weights @ (tf > 0), int(weights @ lengths), int(weights @ (lengths > 0)))
 
 
-def _better_analyzer(trial: Trial, model: Model) -> str | None:
+def _better_analyzer(trial: Trial, model: Retrieval) -> str | None:
     """Scores the sample again from the stored text, with statistics from evenly spread documents."""
     index, sampled = trial.index, list(trial.evidence(Variant(model), SAMPLE_DEPTH))
-    if not trial.texts.keys() >= set(trial.sample) or index.text(sampled[0][0].docnos[0]) is None:
+    if None in trial.sample.texts or index.text(sampled[0][0].docnos[0]) is None:
         return None
-    step = index.collection.starts[-1] // BACKGROUND_DOCUMENTS + 1
-    weights = dict.fromkeys(index.collection.docnos(np.arange(0, index.collection.starts[-1], step)), step)
+    step = len(index.counts) // BACKGROUND_DOCUMENTS + 1
+    weights = dict.fromkeys(index.counts.docnos(np.arange(0, len(index.counts), step)), step)
     weights |= {docno: 1 for listing, _, _ in sampled for docno in listing.docnos}
     stored = [index.text(docno) or "" for docno in weights]
 
     def distance(analysis: Analysis) -> float:
         analyzer, residuals = Analyzer(analysis), []
         documents = dict(zip(weights, map(Counter, analyzer.tokens(stored)), strict=True))
-        queries = map(Counter, analyzer.tokens([trial.texts[qid] for qid in trial.sample]))
+        queries = map(Counter, analyzer.tokens(list(map(str, trial.sample.texts))))
         for (listing, scorer, ours), query in zip(sampled, queries, strict=True):
             statistics = _statistics(list(query), list(documents.values()), np.array(list(weights.values())))
             known, hits = statistics.cf > 0, [documents[docno] for docno in listing.docnos]
@@ -94,6 +95,6 @@ def _better_analyzer(trial: Trial, model: Model) -> str | None:
     return f"the model fits the run far better with {best}"
 
 
-def analyzer_signs(trial: Trial, model: Model) -> str | None:
+def analyzer_signs(trial: Trial, model: Retrieval) -> str | None:
     """Why the analyzer seems to be the cause, if it does."""
     return _better_analyzer(trial, model) or _unequal_twins(trial, model)

@@ -8,15 +8,15 @@ import numpy as np
 import pandas as pd
 
 from qlucene.diagnostics.exhaustive import score_collection
-from qlucene.diagnostics.exporting import Counts, collection_counts
+from qlucene.diagnostics.exporting import CollectionCounts, collection_counts
 from qlucene.index.index import Index
-from qlucene.index.plan import Plan
+from qlucene.pipeline.scorer import Plan
 from qlucene.query import Topics
 
 Search = Callable[[Any], Iterable[Any]]
 """From a query to its hits: ids, pairs of id and score, Pyserini's hits, or a dict from id to score."""
 
-Scorer = Callable[[dict[str, float], Counter[str], Counts], float]
+Formula = Callable[[dict[str, float], Counter[str], CollectionCounts], float]
 """From the query's weighted terms, a document's term counts and the collection's, to a score."""
 
 BEST, SPREAD = 50, 50
@@ -38,14 +38,12 @@ def run_of_search(search: Search, topics: Topics) -> pd.DataFrame:
     return pd.DataFrame(rows or {"qid": [], "docno": [], "rank": []})
 
 
-def run_of_scorer(scorer: Scorer, index: Index, plan: Plan) -> pd.DataFrame:
+def run_of_scorer(scorer: Formula, index: Index, plan: Plan) -> pd.DataFrame:
     """Each query's best candidates, and others at even steps from its shortest to its longest."""
     counts, rows = collection_counts(index), []
-    for (qid, query), (scored,) in zip(plan.queries.items(), score_collection(index, plan), strict=True):
+    for (qid, query), (scored,) in zip(plan.queries.items(), score_collection(plan), strict=True):
         steps = np.linspace(0, len(scored.candidates) - 1, min(SPREAD, len(scored.candidates))).astype(int)
         documents = np.union1d(scored.top(index, BEST), scored.candidates[steps])
-        for docno, terms in zip(
-            index.collection.docnos(documents), index.term_counts(documents), strict=True
-        ):
+        for docno, terms in zip(index.counts.docnos(documents), index.term_counts(documents), strict=True):
             rows.append((qid, docno, float(scorer(dict(query), Counter(terms), counts))))
     return pd.DataFrame(rows, columns=["qid", "docno", "score"])

@@ -11,9 +11,8 @@ from qlucene.diagnostics.validation.analyzers import analyzer_signs
 from qlucene.diagnostics.validation.matching import MISSING, ORDER, SCORES
 from qlucene.diagnostics.validation.trial import Outcome, Trial
 from qlucene.diagnostics.validation.variants import likely_faults
-from qlucene.index.evidence import gather
-from qlucene.index.plan import Plan
-from qlucene.models import Model, reference
+from qlucene.models import reference
+from qlucene.pipeline.retrieval import Retrieval
 
 _EXPORT = "give the other side our terms with `qlucene export`"
 
@@ -75,7 +74,7 @@ def counter_example(trial: Trial, outcome: Outcome) -> CounterExample:
     )
     position, listing = queries.positions[qid], trial.run.listings[qid]
     model = outcome.plan.model_for(position)
-    (evidence,) = gather(trial.index, Plan(queries.part(position, position + 1), [model]), [fault.docnos])
+    (evidence,) = outcome.plan.part(position, position + 1).evidence([fault.docnos])
     ranks = pd.array(range(1, len(listing.docnos) + 1), "Int64")
     documents = pd.DataFrame({"rank": ranks, "score": listing.scores}, listing.docnos).reindex(fault.docnos)
     documents = documents.assign(
@@ -89,7 +88,7 @@ def counter_example(trial: Trial, outcome: Outcome) -> CounterExample:
     return CounterExample(qid, dict(queries[qid]), fault.kind, documents.reset_index(names="docno"))
 
 
-def likely_cause(trial: Trial, model: Model) -> tuple[str, bool]:
+def likely_cause(trial: Trial, model: Retrieval) -> tuple[str, bool]:
     """The likely cause of wrong scores, and whether it is the analyzer."""
     if slip := next((each for each in likely_faults(model) if trial.fitting(each)), None):
         return f"The run fits {slip.name}.", False

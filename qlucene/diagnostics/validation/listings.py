@@ -31,7 +31,7 @@ class Listing(NamedTuple):
 NO_HITS = Listing(np.empty(0, object), *np.empty((3, 0)))
 
 
-class Run(NamedTuple):
+class ListedRun(NamedTuple):
     listings: dict[str, Listing]
     scored: bool
     unit: float
@@ -81,7 +81,7 @@ def _ranges(topics: Array, scores: Array, decimals: int | None) -> tuple[Array, 
     return below[back], above[back], float(2 * below.max(initial=0))
 
 
-def listed(run: pd.DataFrame) -> Run:
+def listed(run: pd.DataFrame) -> ListedRun:
     """`run` has `qid`, `docno`, and a `score`, a `rank` or both."""
     if not ({"qid", "docno"} <= set(run) and {"score", "rank"} & set(run)):
         raise QluceneError("a run needs the columns qid and docno, and score or rank")
@@ -103,4 +103,4 @@ def listed(run: pd.DataFrame) -> Run:
         listings[qid] = Listing(docnos[rows], scores[rows], low[rows], high[rows])
         if len(set(docnos[rows])) < len(rows):
             raise QluceneError(f"the run lists a document twice for topic {qid}")
-    return Run(listings, scored, unit)
+    return ListedRun(listings, scored, unit)

@@ -4,24 +4,27 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import count, repeat
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from qlucene.console import progress
 from qlucene.diagnostics.agreement import excess
 from qlucene.diagnostics.exhaustive import Scored, numbers_of, score_collection
-from qlucene.diagnostics.validation.listings import Listing, Run
+from qlucene.diagnostics.validation.listings import ListedRun, Listing
 from qlucene.diagnostics.validation.matching import MISSING, SCORES, Expected, Fault, Match, match, misfit
 from qlucene.errors import QluceneError
-from qlucene.index.evidence import gather
 from qlucene.index.index import Index
-from qlucene.index.plan import Plan
-from qlucene.models import LuceneModel, Model, reference
+from qlucene.models import Model, reference
 from qlucene.models.base import Array
+from qlucene.models.departures import Departure
 from qlucene.models.parameters import AUTO
 from qlucene.models.queries import Queries
-from qlucene.models.reference import Departure, Evidence
+from qlucene.models.reference import Evidence
+from qlucene.pipeline.request import Request
+from qlucene.pipeline.retrieval import Retrieval
+from qlucene.pipeline.runner import Runner
+from qlucene.pipeline.scorer import Plan
 
 SAMPLE_HITS, SAMPLE_DEPTH, SAMPLE_TOPICS = 1200, 100, 50
 COARSEST_UNIT = 0.0101
@@ -32,7 +35,7 @@ LEAST_SCORE_CHECKS, LEAST_ORDER_CHECKS = 5, 100
 class Variant(NamedTuple):
     """Something that the other side may have computed."""
 
-    model: Model
+    model: Retrieval
     name: str = ""
     departures: Departure | None = None
     counts_terms_once: bool = False
@@ -65,21 +68,22 @@ class Outcome:
 
 @dataclass(frozen=True)
 class Trial:
-    """`run` has a listing for each of the queries. `options` are those of `Index.plan`."""
+    """`run` has a listing for each of the queries."""
 
     index: Index
-    queries: Queries
-    texts: dict[str, str]
-    """Of those queries that came as text."""
-    run: Run
+    request: Request
+    run: ListedRun
     partial: bool
-    options: dict[str, Any]
     _gathered: dict[object, list[Evidence]] = field(default_factory=dict)
+
+    @property
+    def queries(self) -> Queries:
+        return self.request.queries
 
     def plan(self, variant: Variant, queries: Queries) -> Plan:
         if variant.counts_terms_once:
             queries = replace(queries, weights=np.ones(len(queries.weights)))
-        return self.index.plan(queries, variant.model, **self.options)
+        return Runner(self.index, replace(self.request, queries=queries)).plan(variant.model)
 
     @cached_property
     def depth(self) -> int:
@@ -95,30 +99,32 @@ class Trial:
         """Topics from all over the run."""
         ids = [qid for qid, listing in self.run.listings.items() if len(listing.docnos)]
         wanted = min(SAMPLE_HITS // min(self.depth, SAMPLE_DEPTH), SAMPLE_TOPICS)
-        return Queries.from_terms({qid: self.queries[qid] for qid in ids[:: max(len(ids) // wanted, 1)]})
+        return self.queries.select(ids[:: max(len(ids) // wanted, 1)])
 
     def evidence(self, variant: Variant, depth: int) -> Iterator[tuple[Listing, Model, Evidence]]:
         """On the first hits of the sample. Without feedback or estimates, it is the same for any numbers."""
-        model, values = variant.model, variant.model.parameters()
+        model, rm3, values = variant.model.model, variant.model.rm3, variant.model.parameters()
         listings = [self.run.listings[qid].head(depth) for qid in self.sample]
         key = (
-            isinstance(model, LuceneModel),
+            type(model),
+            model.additions,
             values.get("oov"),
             values.get("prior"),
             variant.counts_terms_once,
             depth,
         )
-        if model.rm3 or AUTO in values.values() or key not in self._gathered:
+        if rm3 or AUTO in values.values() or key not in self._gathered:
             plan = self.plan(variant, self.sample)
-            found = list(gather(self.index, plan, [each.docnos for each in listings]))
-            if not model.rm3:
+            found = list(plan.evidence([each.docnos for each in listings]))
+            if not rm3:
                 self._gathered[key] = found
             return zip(listings, map(plan.model_for, count()), found, strict=False)
-        return zip(listings, repeat(model), self._gathered[key], strict=False)
+        estimated, _ = model.estimated(lambda: self.index.counts)
+        return zip(listings, repeat(estimated), self._gathered[key], strict=False)
 
     def _sampled(self, variant: Variant) -> Iterator[tuple[Listing, Expected]]:
         for listing, model, evidence in self.evidence(variant, SAMPLE_DEPTH):
-            on = reference.departures_of(model) if variant.departures is None else variant.departures
+            on = model.departures if variant.departures is None else variant.departures
             scores = reference.score(model, evidence, on & ~Departure.FLOAT32)
             yield listing, Expected.of(model, scores, evidence.weights)
 
@@ -132,8 +138,8 @@ class Trial:
         left = np.zeros(len(scored.scores), bool)
         left[scored.candidates] = True
         left[hits] = False
-        removing = self.options["remove_query"]
-        if removing and (itself := self.index.collection.locate([qid])[0]) >= 0:
+        removing = qid in self.request.excluded
+        if removing and (itself := self.index.counts.locate([qid])[0]) >= 0:
             left[itself] = False
         if not left.any():
             return None
@@ -142,13 +148,13 @@ class Trial:
             shown.append(hits[scored.scores[hits].argmin()])
         elif len(hits) >= self.depth - removing:
             return None
-        return Fault(MISSING, tuple(self.index.collection.docnos(np.array(shown))))
+        return Fault(MISSING, tuple(self.index.counts.docnos(np.array(shown))))
 
     def outcome(self, variant: Variant) -> Outcome:
         """Every hit against the variant's scores for the whole collection."""
         plan, matches, strays = self.plan(variant, self.queries), {}, 0
-        with progress(f"Checking the run against {variant.model.name}", len(self.queries)) as advance:
-            for position, (scored,) in enumerate(score_collection(self.index, plan, [variant.departures])):
+        with progress(f"Checking the run against {variant.model.model.name}", len(self.queries)) as advance:
+            for position, (scored,) in enumerate(score_collection(plan, [variant.departures])):
                 qid, model = self.queries.ids[position], plan.model_for(position)
                 listing, weights = self.run.listings[qid], plan.queries.weights[plan.queries.span(position)]
                 hits = self._documents[position]

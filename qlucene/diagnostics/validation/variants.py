@@ -1,7 +1,6 @@
 """What a run that is not the model's may be instead."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import fields, replace
 from functools import reduce
 from itertools import combinations, product
 from operator import or_
@@ -10,41 +9,45 @@ from typing import Any
 import numpy as np
 from scipy.optimize import least_squares
 
-from qlucene.diagnostics.departures import NAMES, counterpart
+from qlucene.diagnostics.departures import NAMES
 from qlucene.diagnostics.validation.trial import Trial, Variant
-from qlucene.models import MODELS, RM3, Dirichlet, LanguageModel, LuceneModel, Model
+from qlucene.models import MODELS, RM3, Dirichlet, LanguageModel
 from qlucene.models.base import Array
-from qlucene.models.reference import Departure
+from qlucene.models.departures import Departure
+from qlucene.pipeline.retrieval import Retrieval, retrieval
+from qlucene.pipeline.stage import prefixed
 
 REVERSED = "reversed lambda"
 _SAME_SCORES = ("candidates", "score")  # keys that change no document's likelihood
 
 
-def _textbook(model: Model) -> Model:
-    return (counterpart(model) if isinstance(model, LuceneModel) else None) or model
+def _textbook(model: Retrieval) -> Retrieval:
+    return (model.counterpart() if model.model.departures else None) or model
 
 
-def named_variants(model: Model) -> Iterator[Variant]:
-    if other := counterpart(model):
-        yield Variant(other, "Lucene's" if isinstance(other, LuceneModel) else "the textbook's")
-    if type(exact := _textbook(model)) is Dirichlet:
-        yield Variant(exact, "Terrier's", Departure.MATCHED_ONLY | Departure.NO_CONSTANT)
+def named_variants(model: Retrieval) -> Iterator[Variant]:
+    if other := model.counterpart():
+        yield Variant(other, "Lucene's" if other.model.departures else "the textbook's")
+    if type((exact := _textbook(model)).model) is Dirichlet:
+        # Terrier's DirichletLM ignores how often the query has a term. Tools modelled on it do not.
+        for once in (True, False):
+            yield Variant(exact, "Terrier's", Departure.MATCHED_ONLY | Departure.NO_CONSTANT, once)
     weight = model.parameters().get("lambda")
     if isinstance(weight, float) and weight < 1:
         yield Variant(model.with_values({"lambda": round(1 - weight, 12)}), REVERSED)
 
 
-def _estimates(trial: Trial, variant: Variant, declared: Sequence[Any]) -> Iterator[dict[str, Any]]:
-    """The best values for these parameters, written with one digit, then with two, and so on."""
-    keys = [field.name.rstrip("_") for field in declared]
-    bounds = np.array([field.metadata["rule"].span for field in declared]).T
+def _estimates(trial: Trial, variant: Variant, keys: Sequence[str]) -> Iterator[dict[str, Any]]:
+    """The best values for these keys of the model, written with one digit, then with two, and so on."""
+    model = variant.model.model
+    bounds = np.array([model.rules()[key].span for key in keys]).T
 
     def misfit(values: Array) -> Array:
         return trial.misfit(
             variant._replace(model=variant.model.with_values(dict(zip(keys, values, strict=True))))
         )
 
-    grid = np.array(list(product(*(field.metadata["grid"][:: len(keys)] for field in declared))), float)
+    grid = np.array(list(product(*(model.grid()[key][:: len(keys)] for key in keys))), float)
     start = min(grid, key=lambda values: np.linalg.norm(misfit(values)))
     best = least_squares(
         misfit, start, bounds=bounds, x_scale=start, diff_step=1e-5, gtol=1e-15, max_nfev=25
@@ -56,33 +59,31 @@ def _estimates(trial: Trial, variant: Variant, declared: Sequence[Any]) -> Itera
 
 def other_values(trial: Trial, variant: Variant) -> Iterator[dict[str, Any]]:
     """Parameter values that may fit the run: other words, then estimates of one number, then of all."""
-    model, now = variant.model, variant.model.parameters()
-    declared = [field for field in fields(model) if "rule" in field.metadata]
-    numbers = [field for field in declared if field.metadata["rule"].span]
-    for field in declared:
-        key = field.name.rstrip("_")
+    (_, model), *later = variant.model.parts()
+    now = variant.model.parameters()
+    for key, rule in model.rules().items():
         if key not in _SAME_SCORES:
-            yield from ({key: word} for word in field.metadata["rule"].words if word != now[key])
-    if model.rm3:
-        yield from (
-            {key: value} for key, values in model.grid().items() for value in values if value != now[key]
-        )
-    for some in [[field] for field in numbers] + [numbers] * (len(numbers) > 1):
-        yield from _estimates(trial, variant, some)
+            yield from ({key: word} for word in rule.words if word != now[key])
+    for prefix, part in later:
+        for key, values in prefixed(prefix, part.grid()).items():
+            yield from ({key: value} for value in values if value != now[key])
+    numbers = tuple(model.grid())
+    for keys in dict.fromkeys(filter(None, [*zip(numbers), numbers])):
+        yield from _estimates(trial, variant, keys)
 
 
-def likely_faults(model: Model) -> Iterator[Variant]:
+def likely_faults(model: Retrieval) -> Iterator[Variant]:
     """Usual slips, and the other models. Each name completes "it fits"."""
     yield Variant(model, f"{model} with each distinct query term counted once", counts_terms_once=True)
-    other = replace(model, rm3=None if model.rm3 else RM3())
-    yield Variant(other, f"{other}, with{'out' * bool(model.rm3)} feedback")
+    other = retrieval(model.model, None if model.rm3 else RM3())
+    yield Variant(other, f"{other}, {'without' if model.rm3 else 'with'} feedback")
     exact, flags = _textbook(model), [Departure.BYTE_LENGTH]
-    if isinstance(exact, LanguageModel):
+    if isinstance(exact.model, LanguageModel):
         flags += [Departure.ADD_ONE, Departure.MATCHED_ONLY, Departure.CLAMP]
     for size in range(1, len(flags) + 1):
         for some in combinations(flags, size):
             named = ", ".join(NAMES[flag] for flag in some)
             yield Variant(exact, f"{exact} with some of Lucene's departures: {named}", reduce(or_, some))
-    yield from (
-        Variant(kind(), f"another model, {name}") for name, kind in MODELS.items() if name != model.name
-    )
+    for name, kind in MODELS.items():
+        if name != model.model.name:
+            yield Variant(retrieval(kind()), f"another model, {name}")

@@ -10,7 +10,7 @@ from typing import Any
 import pandas as pd
 
 from qlucene.console import hushed
-from qlucene.diagnostics.validation.callables import Scorer, Search, run_of_scorer, run_of_search
+from qlucene.diagnostics.validation.callables import Formula, Search, run_of_scorer, run_of_search
 from qlucene.diagnostics.validation.diagnosis import (
     CounterExample,
     counter_example,
@@ -18,7 +18,7 @@ from qlucene.diagnostics.validation.diagnosis import (
     faults,
     likely_cause,
 )
-from qlucene.diagnostics.validation.listings import NO_HITS, Run, listed
+from qlucene.diagnostics.validation.listings import NO_HITS, ListedRun, listed
 from qlucene.diagnostics.validation.trial import Outcome, Trial, Variant
 from qlucene.diagnostics.validation.variants import (
     REVERSED,
@@ -27,11 +27,12 @@ from qlucene.diagnostics.validation.variants import (
 )
 from qlucene.formats.align import pair_ids
 from qlucene.formats.runs import read_run
-from qlucene.index.candidates import topics_of
-from qlucene.index.index import Index, as_topics
-from qlucene.models import LanguageModel, Model, parse_model
-from qlucene.models.queries import Queries
-from qlucene.query import Topics
+from qlucene.index.index import Index
+from qlucene.index.preparing import TopicsLike, as_topics, topics_of
+from qlucene.models import LanguageModel
+from qlucene.pipeline.parser import System, parse_model
+from qlucene.pipeline.request import RemoveQuery
+from qlucene.pipeline.retrieval import Retrieval
 from qlucene.settings import Reading
 from qlucene.storage import StrPath
 
@@ -61,17 +62,17 @@ class Validation:
         return self.verdict in (EQUAL, EQUIVALENT)
 
 
-def _as_probabilities(trial: Trial, model: Model) -> Outcome | None:
+def _as_probabilities(trial: Trial, model: Retrieval) -> Outcome | None:
     listings = trial.run.listings
-    if not isinstance(model, LanguageModel) or not all(
+    if not isinstance(model.model, LanguageModel) or not all(
         ((each.scores > 0) & (each.scores <= 1)).all() for each in listings.values()
     ):
         return None
-    logarithms = Run({qid: each.logarithm() for qid, each in listings.items()}, True, math.inf)
+    logarithms = ListedRun({qid: each.logarithm() for qid, each in listings.items()}, True, math.inf)
     return replace(trial, run=logarithms).fitting(Variant(model))
 
 
-def _alternatives(trial: Trial, model: Model) -> Iterator[tuple[Variant, dict[str, Any]]]:
+def _alternatives(trial: Trial, model: Retrieval) -> Iterator[tuple[Variant, dict[str, Any]]]:
     """The named variants, then other parameter values for the model and for those variants."""
     variants = list(named_variants(model))
     yield from ((variant, {}) for variant in variants)
@@ -80,7 +81,9 @@ def _alternatives(trial: Trial, model: Model) -> Iterator[tuple[Variant, dict[st
             yield variant._replace(model=variant.model.with_values(values)), values
 
 
-def _judged(trial: Trial, model: Model, outcome: Outcome, verdict: Callable[..., Validation]) -> Validation:
+def _judged(
+    trial: Trial, model: Retrieval, outcome: Outcome, verdict: Callable[..., Validation]
+) -> Validation:
     if not trial.accounts_for(outcome) and (logarithms := _as_probabilities(trial, model)):
         if not logarithms.faults:
             return verdict(EQUIVALENT, "The scores are probabilities, where the model has their logarithms.")
@@ -110,12 +113,12 @@ def _judged(trial: Trial, model: Model, outcome: Outcome, verdict: Callable[...,
 
 def validate(
     index: Index,
-    topics: Topics | str,
-    model: str | Model,
+    topics: TopicsLike,
+    model: System,
     run: pd.DataFrame | StrPath | Search,
     *,
     partial: bool = False,
-    remove_query: bool = False,
+    remove_query: RemoveQuery = False,
     qrels: pd.DataFrame | None = None,
     reading: Reading = Reading(),
 ) -> Validation:
@@ -125,7 +128,7 @@ def validate(
     that it has, for a rerank or a run on some of the topics. `qrels` are for `+rm3:judged=true`.
     """
     asked = parse_model(model)
-    model, partial = asked.last_stage(), partial or bool(asked.rerank)
+    scoring, partial = asked.require_scoring(math.inf), partial or asked.first is not asked
     topics = as_topics(topics)
     if isinstance(run, str | os.PathLike):
         run = read_run(run, reading, stated_ranks=True)
@@ -136,24 +139,23 @@ def validate(
     topics_of(qids, queries)  # refuses a run of other topics
     names = pair_ids(list(queries), qids, "the topics", "the run", complete=False)
     if partial:
-        queries = Queries.from_terms({qid: queries[qid] for qid in names})
+        queries = queries.select(names)
     listings = {qid: theirs.listings[names[qid]] if qid in names else NO_HITS for qid in queries}
-    texts = {str(qid): query for qid, query in topics.items() if isinstance(query, str)}
-    options = {"remove_query": remove_query, "qrels": qrels}
-    trial = Trial(index, queries, texts, theirs._replace(listings=listings), partial, options)
-    outcome = trial.outcome(Variant(model))
+    request = index.request(queries, remove_query=remove_query, qrels=qrels)
+    trial = Trial(index, request, theirs._replace(listings=listings), partial)
+    outcome = trial.outcome(Variant(scoring))
     verdict = functools.partial(
         Validation, str(asked), len(qids), len(run), theirs.unit if theirs.scored else None
     )
     with hushed():
-        return _judged(trial, model, outcome, verdict)
+        return _judged(trial, scoring, outcome, verdict)
 
 
-def validate_scorer(index: Index, topics: Topics | str, model: str | Model, scorer: Scorer) -> Validation:
+def validate_scorer(index: Index, topics: TopicsLike, model: System, scorer: Formula) -> Validation:
     """Validate a formula, `scorer(query, document, collection)`, on our own terms and counts.
 
     `query` holds the weighted terms that the model scores, and `document` is a Counter of terms.
     """
     queries = index.prepare(topics)
-    run = run_of_scorer(scorer, index, index.plan(queries, parse_model(model).last_stage()))
+    run = run_of_scorer(scorer, index, index.plan(queries, parse_model(model).require_scoring()))
     return validate(index, queries, model, run, partial=True)

@@ -15,10 +15,9 @@ from collections.abc import Iterable, Iterator, Mapping
 import numpy as np
 
 from qlucene.errors import QluceneError
-from qlucene.models.base import Model
 from qlucene.models.parameters import AUTO
 from qlucene.models.smoothing import LanguageModel
-from qlucene.models.spec import parse_model
+from qlucene.pipeline.parser import System, parse_model
 
 Tokens = str | Iterable[str]
 """Tokens, or text that is split at white space."""
@@ -71,11 +70,11 @@ class Unigram(Mapping[str, float]):
     def __repr__(self) -> str:
         return f"Unigram({self._probabilities})"
 
-    def smoothed(self, model: str | Model, background: "Unigram") -> "Unigram":
+    def smoothed(self, model: System, background: "Unigram") -> "Unigram":
         """This model mixed with a background, by a model such as `dirichlet:mu=2` or `jm:lambda=0.5`."""
-        method = parse_model(model)
-        if not isinstance(method, LanguageModel) or method.rm3 or AUTO in method.parameters().values():
-            raise QluceneError(f"{method} is not a smoothing method with numbers for its parameters")
+        method, *others = (part for _, part in parse_model(model).parts())
+        if others or not isinstance(method, LanguageModel) or AUTO in method.parameters().values():
+            raise QluceneError(f"{model} is not a smoothing method with numbers for its parameters")
         if self.counts is None and method.needs_counts:
             raise QluceneError(
                 f"{method.name} needs a text's counts; make the model with Unigram.from_tokens"

@@ -1,10 +1,12 @@
 """Rankings as flat arrays, and the one order that every ranking has."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence, Set
+from itertools import compress
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from qlucene.console import counted, examples, log
 from qlucene.models.base import GRID, Array
 
 if TYPE_CHECKING:
@@ -23,17 +25,24 @@ class Hits(NamedTuple):
     counts: Array
     docnos: Array
     scores: Array
-    documents: Array
-    """Numbers that only the ranker's side can use: Lucene's, or the collection's."""
 
     @classmethod
-    def of_one(cls, docnos: Sequence[str] | Array, scores: Array, documents: Array) -> "Hits":
-        return cls(np.array([len(scores)]), np.array(docnos, object), scores, documents.astype(np.int64))
+    def of_one(cls, docnos: Sequence[str] | Array, scores: Array) -> "Hits":
+        return cls(np.array([len(scores)]), np.array(docnos, object), scores)
 
     @classmethod
     def joined(cls, parts: Iterable["Hits"]) -> "Hits":
-        parts = list(parts) or [cls(np.empty(0, int), np.empty(0, object), np.empty(0), np.empty(0, int))]
+        parts = list(parts) or [cls(np.empty(0, int), np.empty(0, object), np.empty(0))]
         return parts[0] if len(parts) == 1 else cls(*map(np.concatenate, zip(*parts, strict=True)))
+
+    @classmethod
+    def of_run(cls, run: "pd.DataFrame", ids: Sequence[str | None]) -> "Hits":
+        """The hits that a valid run (see `run.as_run`) has for each of these topics."""
+        rows, none = run.groupby("qid", sort=False).indices, np.empty(0, int)
+        each = [rows.get(qid, none) for qid in ids]
+        order = np.concatenate([none, *each])
+        docnos, scores = run["docno"].to_numpy(object), run["score"].to_numpy(float)
+        return cls(np.array(list(map(len, each)), int), docnos[order], scores[order])
 
     def spans(self) -> Iterator[slice]:
         return spans(self.counts)
@@ -47,11 +56,24 @@ class Hits(NamedTuple):
 
     def where(self, keep: Array) -> "Hits":
         counts = np.bincount(self.owners()[keep], minlength=len(self.counts))
-        return Hits(counts, self.docnos[keep], self.scores[keep], self.documents[keep])
+        return Hits(counts, self.docnos[keep], self.scores[keep])
 
-    def without(self, ids: Sequence[str]) -> "Hits":
-        """Without the hit whose id is its query's."""
-        return self.where(self.docnos != np.repeat(np.array(ids, object), self.counts))
+    def head(self, depth: int | None) -> "Hits":
+        """Each query's first `depth` hits; all of them for None."""
+        return (
+            self if depth is None or self.counts.max(initial=0) <= depth else self.where(self.ranks() < depth)
+        )
+
+    def without(self, ids: Sequence[str], excluded: Set[str]) -> "Hits":
+        """Without the hit whose id is its query's, for those of the queries `ids` that are `excluded`."""
+        if not excluded:
+            return self
+        own = np.array([qid if qid in excluded else None for qid in ids], object)
+        return self.where(self.docnos != np.repeat(own, self.counts))
+
+    def warn_of_empty(self, ids: Sequence[str], why: str) -> None:
+        if empty := list(compress(ids, self.counts == 0)):
+            log.warning("no hits for %s (%s): %s", counted(len(empty), "topic"), why, examples(empty))
 
     def frame(self, ids: Sequence[str]) -> "pd.DataFrame":
         """As a run. Ranks count from 0, as in PyTerrier."""
@@ -71,6 +93,13 @@ def best_first(scores: Array, docnos: Array) -> Array:
     by_id = np.array(sorted(order[tied].tolist(), key=docnos.__getitem__), np.int64)
     order[tied] = by_id[np.argsort(keys[by_id], kind="stable")]
     return order
+
+
+def scaled(scores: Array) -> Array:
+    """One query's scores from 0 to 1. Minus infinity, and scores that are all equal, give 0."""
+    finite = scores[np.isfinite(scores)]
+    least, spread = (finite.min(), np.ptp(finite)) if len(finite) else (0, 0)
+    return np.clip((scores - least) / spread, 0, 1) if spread else np.isposinf(scores).astype(float)
 
 
 def best_few(scores: Array, documents: Array, docnos: Callable[[Array], Array], hits: int) -> Array:

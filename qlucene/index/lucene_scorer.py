@@ -1,0 +1,70 @@
+"""One of Lucene's models on an index: real Lucene searches, and Anserini's own RM3 gives feedback."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from qlucene.console import log, progress
+from qlucene.errors import QluceneError
+from qlucene.index.lexical_scorer import LexicalScorer
+from qlucene.jvm import feedback, search
+from qlucene.models import RM3, LuceneModel, Statistics
+from qlucene.models.base import Array
+from qlucene.models.queries import Queries
+from qlucene.pipeline.request import Request
+from qlucene.pipeline.scorer import Plan
+from qlucene.ranking import Hits
+
+_QUERIES_PER_THREAD = 16  # in one task
+_ANSERINIS_TERMS = (
+    " (Anserini's RM3 takes only terms of 2 to 20 characters in at most a tenth of the documents)"
+)
+
+
+class LuceneScorer(LexicalScorer):
+    def statistics(self, features: Array) -> Statistics:
+        """Lucene counts deleted documents."""
+        return self.index.reader.statistics(features.tolist())
+
+    def plan(self, request: Request) -> Plan:
+        return self._with_features(self._planned(request.queries))
+
+    def _top(self, model: LuceneModel, hits: int, threads: int, queries: Queries) -> Hits:
+        found = []
+        for docnos, scores, *_ in search.top(self.index.reader, model, queries.values(), hits, threads):
+            found.append(Hits.of_one(docnos, scores))
+            if len(set(docnos)) < len(docnos):
+                log.warning("%s repeats document ids; each keeps its best hit", self.index)
+                first = np.unique(found[-1].docnos, return_index=True)[1]
+                found[-1] = found[-1].where(np.isin(np.arange(len(docnos)), first))
+        return Hits.joined(found)
+
+    def top_k(self, plan: Plan, hits: int, threads: int) -> Hits:
+        (model,), queries, workers, found = plan.models, plan.queries, self.index.workers, []
+        assert isinstance(model, LuceneModel)
+        if self.index.may_repeat_ids:
+            self.index.counts.check()
+        step = _QUERIES_PER_THREAD * threads
+        parts = (queries.part(start, start + step) for start in range(0, len(queries), step))
+        with progress(f"Ranking by {model.name}", len(queries)) as advance:
+            for part in workers.map(partial(self._top, model, hits, workers.threads_each or threads), parts):
+                found.append(part)
+                advance(len(part.counts))
+        return Hits.joined(found)
+
+    def with_feedback(self, plan: Plan, request: Request, rm3: RM3) -> Plan:
+        """Anserini learns from a query's own document too, and gives unknown terms a share of the weight."""
+        index = self.index
+        found = self._feedback_documents(plan, replace(request, excluded=frozenset()), rm3)
+        if (documents := index.stored.term_counts(found.docnos)) is None:
+            raise QluceneError(
+                f"Anserini's RM3 needs term vectors or the indexed text, and {index} stores neither; "
+                "rebuild it with --storeDocvectors, or use an exact model, such as dirichlet+rm3"
+            )
+        scores, rm3 = (
+            [found.scores[span] for span in found.spans()],
+            feedback.in_language(rm3, index.analysis.language),
+        )
+        after = feedback.expanded(index.reader, list(request.queries.values()), documents, scores, rm3)
+        return self._expanded(plan, request.queries, after, _ANSERINIS_TERMS)

@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import socket
 import zipfile
 from pathlib import Path
 
@@ -190,7 +191,6 @@ def test_shared_output_holds_no_folder_names(cli, inputs):
         (f"{FILES} --language de --stemmer porter", "only to the English"),
         (f"{FILES} --validation-topics topics.tsv", "needs --tune"),
         ("index --input corpus.jsonl --index new --pretokenized --stemmer krovetz", "only to the English"),
-        ("index --input corpus.jsonl --index new --scheduler nowhere", "needs --shards"),
         (f"{SEARCH} --qrels qrels.txt", "judged=true"),
         (f"{SEARCH} --qrels-format trec", "needs --qrels"),
         (f"{SEARCH} --max-passage-hits 100", "needs --max-passage"),
@@ -211,6 +211,12 @@ def test_shared_output_holds_no_folder_names(cli, inputs):
 def test_a_flag_is_obeyed_or_refused(cli, inputs, line, message):
     with pytest.raises(QluceneError, match=message):
         cli(line)
+
+
+def test_a_scheduler_without_shards_is_refused(cli):
+    with socket.socket() as ours, pytest.raises(QluceneError, match="needs --shards"):
+        ours.bind(("127.0.0.1", 0))
+        cli(f"index --input corpus.jsonl --index new --scheduler tcp://127.0.0.1:{ours.getsockname()[1]}")
 
 
 def test_a_granularity_at_its_default_is_held_against_the_index(make_index):

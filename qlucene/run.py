@@ -63,7 +63,9 @@ def as_run(
     where = where or (lambda row: f"{name}, row {row}")
     run = _frame(source, RUN_COLUMNS, "score", name)
     qids, docnos = (_ids(run[column], where) for column in _IDS)
-    scores, ranks = (_numbers(run[column], where) if column in run else None for column in ("score", "rank"))
+    scores, ranks = (
+        number_column(run[column], where) if column in run else None for column in ("score", "rank")
+    )
     topics = topic_numbers(qids)
     order = _order(topics, docnos, scores, ranks, where)
     rows = np.arange(len(run))[order]
@@ -101,7 +103,7 @@ def as_qrels(
             raise QluceneError(f"{name}: cannot tell if {examples(others)} holds the grades; call them label")
         qrels = qrels.assign(label=1)
     qids, docnos = (_ids(qrels[column], where) for column in _IDS)
-    labels = _numbers(qrels["label"], where, "grade")
+    labels = number_column(qrels["label"], where, "grade")
     if (wrong := (labels != np.floor(labels)) | (np.abs(labels) >= _LARGEST_GRADE)).any():
         grade = str(qrels["label"].iloc[row := int(wrong.argmax())])
         raise QluceneError(f"{where(row)}: the grade {grade!r:.40} is not a whole number of up to 9 digits")
@@ -167,7 +169,9 @@ def _ids(column: pd.Series, where: Where) -> np.ndarray:
     return np.array([text(row, value) for row, value in enumerate(values.tolist())], dtype=object)
 
 
-def _numbers(column: pd.Series, where: Where, what: str = "") -> np.ndarray:
+def number_column(column: pd.Series, where: Where, what: str = "") -> np.ndarray:
+    """A column as floats, even where it holds them as text."""
+
     def number(value: Any) -> float:
         try:
             return float(value)

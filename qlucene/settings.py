@@ -26,6 +26,29 @@ class Reading:
     text_fields: tuple[str, ...] = ()
     keep_first: bool = False
     """Keep the first of a repeated id, where the default is an error."""
+    topics_encoding: str | None = None
+    qrels_encoding: str | None = None
+    run_encoding: str | None = None
+    list_encoding: str | None = None
+    """Of word lists and folds. Like the three above, it is `encoding` unless given."""
+    qrels_columns: str | None = None
+    run_columns: str | None = None
+    """The names of a file's columns in order, with `-` for one to skip: `-,qid,docno,score`."""
+
+    def __post_init__(self) -> None:
+        for key, encoding in vars(self).items():
+            if key.endswith("encoding") and encoding is not None:
+                try:
+                    "".encode(encoding)
+                except (LookupError, ValueError) as error:
+                    flag = key.replace("_", "-")
+                    raise QluceneError(
+                        f"unknown --{flag} {encoding!r}; try utf-8, gb18030 or cp1252"
+                    ) from error
+
+    def for_documents(self) -> "Reading":
+        """Only the choices that shape an index."""
+        return Reading(self.encoding, self.format, self.id_field, self.text_fields, self.keep_first)
 
 
 @dataclass(frozen=True)

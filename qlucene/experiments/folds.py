@@ -11,11 +11,11 @@ import orjson
 from qlucene.console import counted, examples
 from qlucene.errors import QluceneError
 from qlucene.formats.align import match_ids
+from qlucene.formats.columns import TextTable
 from qlucene.formats.datasets.description import located
 from qlucene.formats.datasets.loading import Dataset, dataset_from_description, load_dataset
-from qlucene.formats.delimited import short_rows
 from qlucene.formats.fields import as_id
-from qlucene.formats.files import File, on_disk, one_file
+from qlucene.formats.files import File, on_disk, open_input
 from qlucene.settings import Reading
 from qlucene.storage import StrPath
 
@@ -37,7 +37,7 @@ def random_folds(topics: Sequence[str], count: int, seed: int) -> Folds:
 def _assignments(file: File) -> list[tuple[str, str]]:
     """Each topic with its fold, from rows of the two or from JSON lists of topics."""
     if not file.head.lstrip().startswith(("[", "{")):
-        rows = short_rows(file)
+        rows = TextTable(file).all_rows()
         for line, cells in rows:
             if len(cells) != 2:
                 raise file.error(line, f"expected a topic and its fold, but found {' '.join(cells)!r:.60}")
@@ -56,7 +56,7 @@ def _assignments(file: File) -> list[tuple[str, str]]:
 def read_folds(path: StrPath, topics: Sequence[str], reading: Reading = Reading()) -> Folds:
     """Folds from a file, which must put each of the judged `topics` in exactly one."""
     fold_of: dict[str, str] = {}
-    with one_file(path, reading.encoding) as file:
+    with open_input(path, reading, "list") as file:
         for qid, fold in _assignments(file):
             if qid in fold_of:
                 raise QluceneError(f"{path}: topic {qid!r} is listed twice; put each topic in one fold")

@@ -1,14 +1,16 @@
 """Joining topics, or a run, with judgments that may spell or number the topics differently."""
 
+import re
 from collections.abc import Iterable
 
+import numpy as np
 import pandas as pd
 
 from qlucene.console import counted, examples, log
 from qlucene.errors import QluceneError
+from qlucene.formats.datasets import cranfield
 from qlucene.query import Topic, Topics
-
-_CRANFIELD_TOPICS, _CRANFIELD_LAST_ID = 225, 365
+from qlucene.run import topic_numbers
 
 
 def align_topics(topics: Topics, qrels: pd.DataFrame) -> dict[str, Topic]:
@@ -19,8 +21,12 @@ def align_topics(topics: Topics, qrels: pd.DataFrame) -> dict[str, Topic]:
 
 def align_run(run: pd.DataFrame, qrels: pd.DataFrame, what: str = "the run") -> pd.DataFrame:
     """The rows of the judged topics, under the ids that the qrels give them. See `match_ids`."""
-    codes, ids = pd.factorize(run["qid"])
+    qids = np.asarray(run["qid"], dtype=object)
+    codes = topic_numbers(qids)
+    ids = qids[np.flatnonzero(np.diff(np.maximum.accumulate(codes), prepend=-1))].tolist()
     names = match_ids(ids, qrels["qid"].unique(), what)
+    if all(names.get(qid) == qid for qid in ids):
+        return run
     renamed = pd.Series([names.get(qid) for qid in ids], dtype=object)
     aligned = run.assign(qid=renamed.take(codes).set_axis(run.index))
     return aligned[renamed.notna().to_numpy()[codes]].reset_index(drop=True)
@@ -28,14 +34,30 @@ def align_run(run: pd.DataFrame, qrels: pd.DataFrame, what: str = "the run") -> 
 
 def pair_ids(ids: list[str], others: list[str], what: str, other: str, complete: bool) -> dict[str, str]:
     """Map each of `ids` to the one of `others` that means the same topic, where there is one."""
-    return _by_position(ids, others, what, other, complete) or _by_number(ids, others, what, other)
+    ours, theirs = _without_prefix(ids, others), _without_prefix(others, ids)
+    sides = list(ours), list(theirs), what, other
+    pairs = cranfield.by_position(*sides, complete) or _by_number(*sides)
+    names = {ours[qid]: theirs[judged] for qid, judged in pairs.items()}
+    if differing := [
+        (ours[a], theirs[b]) for a, b in pairs.items() if (a, b) != (ours[a], theirs[b]) or a != b
+    ]:
+        log.info("%s: topic %r is %r in %s, and so on", what, *differing[0], other)
+    return names
+
+
+def _without_prefix(ids: list[str], others: list[str]) -> dict[str, str]:
+    """Each id, by its number if all have one prefix (`MB001`) and the others are numbers, else by itself."""
+    found = [re.fullmatch(r"([A-Za-z]+[-_.]?)([0-9]+)", qid) for qid in ids]
+    if all(found) and len({each[1] for each in found if each}) == 1 and all(map(_is_number, others)):
+        return {each[2]: each[0] for each in found if each}
+    return {qid: qid for qid in ids}
 
 
 def match_ids(ids: Iterable[str], judged: Iterable[str], what: str, complete: bool = False) -> dict[str, str]:
     """Map each topic id that has judgments to its id in the qrels, and report what is left on either side.
 
-    `051` matches `51`, and the ids printed in cran.qry match cranqrel's positions. No topic in common is an
-    error, and so is any other numbering that looks positional. `what` names the owner of `ids` in messages.
+    `051` and `MB051` match `51`. No topic in common is an error, and so is an unknown numbering that looks
+    positional. `what` names the owner of `ids` in messages.
     `complete` says that `ids` lists every topic, where a run may lack those that had no hits.
     """
     ids, judged = list(ids), list(judged)
@@ -87,36 +109,4 @@ def _by_number(ids: list[str], judged: list[str], what: str, other: str) -> dict
                     "zeros; give each topic one id in both"
                 )
             names[qid] = spelling
-    if respelt := [pair for pair in names.items() if pair[0] != pair[1]]:
-        log.info("%s: ignored leading zeros, so topic %r is %r in %s", what, *respelt[0], other)
     return names
-
-
-def _by_position(ids: list[str], judged: list[str], what: str, other: str, complete: bool) -> dict[str, str]:
-    """Cranfield's numbering; nothing where the ids mean what they say."""
-    if not ids or not all(_is_number(qid) and len(qid) < 10 for qid in ids + judged):
-        return {}
-    ours, theirs = {int(qid): qid for qid in ids}, {int(qid): qid for qid in judged}
-    if theirs.keys() <= ours.keys() or not theirs.keys() & ours.keys():
-        return {}
-    if _printed_in_cranfield(ours) and max(theirs) <= _CRANFIELD_TOPICS:
-        log.info("%s: joined Cranfield's printed ids (1 to 365) with %s by position (1 to 225)", what, other)
-        return {ours[number]: theirs[at] for at, number in enumerate(sorted(ours), 1) if at in theirs}
-    count = len(theirs)
-    padded = any(qid.startswith("0") for qid in ids) and not any(qid.startswith("0") for qid in judged)
-    if count == _CRANFIELD_TOPICS:
-        suspect = padded or max(ours) > count
-    else:  # as many topics as the qrels have, but with gaps; in a run, a few gaps are topics with no hits
-        shifted = any(at != number and number in theirs for at, number in enumerate(sorted(ours), 1))
-        telling = complete or len(theirs.keys() - ours.keys()) >= 10
-        suspect = min(ours) == 1 and len(ours) == count and (padded or (shifted and telling))
-    if (suspect and max(theirs) == count) or (_printed_in_cranfield(theirs) and ours.keys() - theirs.keys()):
-        raise QluceneError(
-            f"{what} ({examples(ids, 5)}) and {other} ({examples(judged, 5)}) seem to number the topics "
-            "differently, one by printed id and one by position, as Cranfield does; renumber one of them"
-        )
-    return {}
-
-
-def _printed_in_cranfield(numbers: dict[int, str]) -> bool:
-    return (len(numbers), min(numbers), max(numbers)) == (_CRANFIELD_TOPICS, 1, _CRANFIELD_LAST_ID)

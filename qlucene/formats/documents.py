@@ -3,35 +3,41 @@
 import os
 import re
 from collections.abc import Iterator, Sequence
+from itertools import chain, islice
 from typing import NamedTuple
 
 from qlucene import limits
-from qlucene.console import examples, log
+from qlucene.console import counted, examples, log
 from qlucene.errors import QluceneError, require_choice
-from qlucene.formats.datasets import catalog
+from qlucene.formats.datasets import named
 from qlucene.formats.fields import (
     BODIES,
     DOCUMENT_IDS,
+    SAMPLE_ROWS,
     TITLES,
+    TOPIC_IDS,
     Record,
     Records,
     Repeats,
     as_id,
     as_text,
+    check_id_key,
     find_keys,
 )
 from qlucene.formats.files import File, Place, each_file
 from qlucene.formats.layouts import FORMATS, read_records, recognise
-from qlucene.formats.markup import holds_topics
+from qlucene.formats.markup import topic_tag
 from qlucene.settings import Reading
 from qlucene.storage import StrPath
 
 Source = StrPath | Sequence[StrPath]
-"""A file, folder or archive, a list of them, or an ir_datasets id."""
+"""A file, folder or archive, a list of them, or the name of a collection."""
 
+_IDS = ("id", *DOCUMENT_IDS, "pmid", "doi")  # `id` first, as the chunks of a document may share a doc_id
+_LONG_FILE = 100  # lines
 _SINGLE = ("text", "html")  # layouts in which a file is one document
 _COMPANION = re.compile(  # what is packed with a collection's documents
-    r"""qrel[^/]*$ | (^|/)(qrels|dtds?)/
+    r"""qrel[^/]*$ | (^|/)(qrels|queries|dtds?)/ | (^|/)dataset_infos?\.json$
     | (^|[/.]) ( read[-_]?(me|chg|fr|ft)\w* | licen[cs]e | topics | ([\w-]*[-_])?queries([-_][\w-]*)?
         | query(-text)? | qry | rel | rlv-ass | bln | dtd | toml | md5\w* ) (\.[^/]*)?$""",
     re.IGNORECASE | re.VERBOSE,
@@ -107,24 +113,23 @@ class _Chooser:
     def choose(self, record: Record, layout: str, place: Place, line: int) -> _Choice:
         if (keys := tuple(record)) in self.choices:
             return self.choices[keys]
-        named_id, named = self.reading.id_field, self.reading.text_fields
+        named_id, asked = self.reading.id_field, self.reading.text_fields
         if layout == "trec":  # its reader has chosen among the tags
-            named_id, named, self.unused = None, (), []
-        # The chunks of a document may share its doc_id, so a plain id comes first.
-        ids = find_keys(keys, [named_id] if named_id else ("id", *DOCUMENT_IDS, "pmid", "doi"))
+            named_id, asked, self.unused = None, (), []
+        ids = find_keys(keys, [named_id] if named_id else _IDS)
         if not ids:
             problem = f"no field {named_id!r}" if named_id else "no id"
             raise place.error(line, f"{problem} among {examples(keys, 12)}; name the id with --id-field")
-        texts = find_keys(keys, named or ["contents"]) or find_keys(keys, named or TITLES + BODIES)
+        texts = find_keys(keys, asked or ["contents"]) or find_keys(keys, asked or TITLES + BODIES)
         others = [key for key in keys if key != ids[0] and key not in texts]
         self.unused = [name for name in self.unused if not find_keys(keys, [name])]
-        if named:
+        if asked:
             unclear = not texts and not self.choices and layout != "smart"
         else:
             title_alone = not self.choices and not find_keys(texts, ("contents", *BODIES))
             unclear = not texts or (title_alone and any(" " in str(record[key]) for key in others))
         if unclear:
-            problem = f"no field {examples(named)}" if named else "cannot tell which fields are the text"
+            problem = f"no field {examples(asked)}" if asked else "cannot tell which fields are the text"
             raise place.error(line, f"{problem} among {examples(keys, 12)}; name them with --text-field")
         if len(self.choices) < 10_000:
             self.choices[keys] = ids[0], texts, others
@@ -150,20 +155,29 @@ class _Chooser:
 def _sources(paths: list[StrPath], reading: Reading) -> Iterator[tuple[Place, str, Records]]:
     names = reading.text_fields
     for path in paths:
-        if name := catalog.dataset_id(path):
-            if not (native := catalog.native_documents(name)):
-                yield Place(name, "document"), "ir_datasets", catalog.records(name, "docs", bool(names))
-                continue
-            path = native
-        for file, layout in _document_files(path, reading, alone=len(paths) == 1):
+        if isinstance(found := named.documents(path, all_fields=bool(names)), tuple):
+            yield found[0], "named", found[1]
+            continue
+        for file, layout in _document_files(found, reading, alone=len(paths) == 1):
             asked = (*names, reading.id_field) if reading.id_field and layout != "trec" else names
-            yield file, layout, read_records(file, layout, "documents", asked)
+            records = iter(read_records(file, layout, "documents", asked))
+            start = list(islice(records, SAMPLE_ROWS))
+            if file.inner and start and not asked and _is_judgment(start[0][1]):
+                log.info("%s: skipped as qrels", file.name)
+                continue
+            if not reading.id_field:
+                check_id_key(start, _IDS, file, "name it with --id-field")
+            yield file, layout, chain(start, records)
+
+
+def _is_judgment(record: Record) -> bool:
+    return bool(find_keys(record, TOPIC_IDS[:3])) and not find_keys(record, ("contents", *TITLES, *BODIES))
 
 
 def _document_files(path: StrPath, reading: Reading, alone: bool) -> Iterator[tuple[File, str]]:
     """The files that hold documents, with their layouts: not the topics, qrels and notes packed with them."""
     bulk: str | None = None  # a file of many documents in this folder or archive, once it has been looked for
-    skipped = []
+    skipped, long, short = [], 0, 0
     for file in each_file(path, reading.encoding):
         if not file.inner:
             layout = reading.format or recognise(file)
@@ -183,13 +197,19 @@ def _document_files(path: StrPath, reading: Reading, alone: bool) -> Iterator[tu
                 continue
             layout = reading.format or recognise(file)
             if not bulk or layout not in _SINGLE:
+                is_long = layout == "text" and file.head.count("\n") >= _LONG_FILE
+                long, short = long + is_long, short + (not is_long)
                 yield file, layout
             elif file.head.strip():
                 raise QluceneError(
                     f"{path} holds both files of many documents ({bulk}) and other files ({file.inner}); "
                     "name the files to read, or give --input-format text to make each file one document"
                 )
-    if bulk == "":
+    if bulk == "" and long > short:
+        doubt = "most are long, and may each hold many records in a layout that qlucene does not know"
+        files, advice = counted(long + short, "file"), "convert those, or give --input-format text"
+        log.warning("%s: read %s as one document each, but %s; %s", path, files, doubt, advice)
+    elif bulk == "":
         log.info("%s: read each file as one document, with its name as the id", path)
     if skipped:
         log.info("%s: skipped as topics, qrels or notes: %s", path, examples(skipped, 10))
@@ -198,10 +218,16 @@ def _document_files(path: StrPath, reading: Reading, alone: bool) -> Iterator[tu
 def _is_companion(file: File, among_bulk: bool) -> bool:
     """Among files that are one document each, a name such as query.txt is not proof enough."""
     if not _COMPANION.search(file.inner):
-        return False
-    return among_bulk or "qrel" in file.inner.lower() or recognise(file) not in _SINGLE or holds_topics(file)
+        return among_bulk and file.is_office
+    return (
+        among_bulk or "qrel" in file.inner.lower() or recognise(file) not in _SINGLE or bool(topic_tag(file))
+    )
 
 
 def _first_bulk_file(path: StrPath, reading: Reading) -> str:
-    files = (file for file in each_file(path, reading.encoding) if not _COMPANION.search(file.inner))
+    files = (
+        file
+        for file in each_file(path, reading.encoding)
+        if not (_COMPANION.search(file.inner) or file.is_office)
+    )
     return next((file.inner for file in files if reading.format or recognise(file) not in _SINGLE), "")

@@ -21,7 +21,10 @@ BODIES = (
     *("summary", "abstract", "description", "text", "body", "content", "article"),
     *("document", "doc", "passage", "segment", "context", "paragraphs", "sentences"),
 )
-QUERIES = ("text", "query", "querytext", "title", "question", "contents")
+QUERIES = ("text", "query", "querytext", "title", "question", "contents", "content")
+
+SAMPLE_ROWS = 20
+"""How many records are looked at to tell what their columns hold."""
 
 _UNSAFE = re.compile("[\x00-\x1f\ud800-\udfff\ufffd]").search
 
@@ -34,9 +37,22 @@ def plain(key: str) -> str:
 def find_keys(keys: Iterable[str], names: Iterable[str]) -> list[str]:
     """The keys that go by these names, in the order of the names. An exact spelling wins."""
     keys = list(keys)
-    spelt = {plain(key): key for key in reversed(keys)}
-    found = (name if name in keys else spelt.get(plain(name)) for name in names)
+    by_plain_name = {plain(key): key for key in reversed(keys)}
+    found = (name if name in keys else by_plain_name.get(plain(name)) for name in names)
     return list(dict.fromkeys(key for key in found if key is not None))
+
+
+def check_id_key(start: list[tuple[int, Record]], names: Iterable[str], place: Place, advice: str) -> None:
+    """Refuse records whose plain `id` only counts them, while another of their keys could be the id."""
+    keys = find_keys(start[0][1], names) if len(start) > 1 else []
+    columns = [[str(record.get(key)).strip() for _, record in start] for key in keys]
+    counts = ([str(number) for number in range(first, first + len(start))] for first in (0, 1))
+    if keys and plain(keys[0]) == "id" and columns[0] in counts:
+        for key, column in zip(keys[1:], columns[1:], strict=True):
+            if column != columns[0] and len(set(column)) == len(column):
+                raise place.error(
+                    start[0][0], f"{keys[0]!r} counts the rows, so the id may be {key!r}; {advice}"
+                )
 
 
 def as_id(value: object, place: Place, line: int) -> str:

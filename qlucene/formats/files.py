@@ -11,7 +11,7 @@ import tarfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
@@ -21,6 +21,7 @@ from typing import IO, Any
 from qlucene import limits
 from qlucene.console import examples
 from qlucene.errors import QluceneError
+from qlucene.settings import Reading
 from qlucene.storage import StrPath, note_input
 
 _BLOCK = 1 << 18
@@ -30,6 +31,7 @@ _COMPRESSION: dict[bytes, Callable[..., Any]] = {
     b"BZh91AY": bz2.open,
     b"\xfd7zXZ": lzma.open,
 }
+_OTHER_COMPRESSION = (b"\x1f\x9d", b"\x28\xb5\x2f\xfd")  # compress and Zstandard
 _OFFICE = (".xlsx", ".docx", ".ods", ".odt", ".pptx")
 # zipfile raises RuntimeError for a password, and the archive modules raise the others for damage.
 _DAMAGE = (OSError, EOFError, RuntimeError, ValueError, KeyError, zlib.error, lzma.LZMAError)
@@ -68,6 +70,7 @@ class File(Place):
     def __init__(self, name: str, inner: str, stream: io.BufferedReader, encoding: str) -> None:
         self.inner, self.stream, self.encoding = inner, stream, encoding
         self.path = PurePosixPath(re.sub(r"(?i)\.(gz|bz2|xz)$", "", inner or Path(name).name))
+        self.encoding_flag, self.is_office = "--encoding", name.lower().endswith(_OFFICE)
         self.is_parquet = stream.peek(4).startswith(b"PAR1\x15")
         super().__init__(name, "row" if self.is_parquet else "line")
         self._blocks = self._decode()
@@ -75,9 +78,13 @@ class File(Place):
     @cached_property
     def head(self) -> str:
         """The first block of the text, from which its layout is recognised."""
+        if self.is_office or self.stream.peek(4).startswith(_OTHER_COMPRESSION):
+            raise QluceneError(
+                f"qlucene does not open the format of {self.name}; unpack it or save it as text"
+            )
         text = next(self._blocks).removeprefix("\ufeff")
         if text.count("\0", 0, 1000) * 20 > max(len(text[:1000]), 40):
-            raise QluceneError(f"{self.name} is not {self.encoding} text; if it is UTF-16, give --encoding")
+            raise self._undecodable(1)
         return text
 
     def blocks(self) -> Iterator[str]:
@@ -108,6 +115,10 @@ class File(Place):
             self.check_size(1, len(text))
         return text
 
+    def _undecodable(self, line: int) -> QluceneError:
+        advice = f"name its encoding with {self.encoding_flag} (such as gb18030, cp1252 or utf-16)"
+        return self.error(line, f"this is not {self.encoding} text; {advice}")
+
     def _decode(self) -> Iterator[str]:
         decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(self.encoding)(), translate=True)
         line, data = 1, b"start"
@@ -118,8 +129,7 @@ class File(Place):
                 text = decoder.decode(data, final=not data)
             except UnicodeError as error:
                 line += data.count(b"\n", 0, getattr(error, "start", 0))
-                advice = "name its encoding with --encoding (such as gb18030, cp1252 or utf-16)"
-                raise self.error(line, f"this is not {self.encoding} text; {advice}") from error
+                raise self._undecodable(line) from error
             line += text.count("\n")
             yield text
 
@@ -148,10 +158,6 @@ def folder_files(folder: Path) -> list[Path]:
 
 def each_file(path: StrPath, encoding: str = "utf-8") -> Iterator[File]:
     """Open each file at `path` in turn. A file is closed when the next is asked for."""
-    try:
-        "".encode(encoding)
-    except (LookupError, ValueError) as error:
-        raise QluceneError(f"unknown --encoding {encoding!r}; try utf-8, gb18030 or cp1252") from error
     given, real = Path(path), on_disk(path)
     if real is None:
         raise QluceneError(f"{given}: no such file or folder")
@@ -170,7 +176,7 @@ def each_file(path: StrPath, encoding: str = "utf-8") -> Iterator[File]:
 
 
 @contextmanager
-def one_file(path: StrPath, encoding: str, wanted: str = "") -> Iterator[File]:
+def one_file(path: StrPath, encoding: str, wanted: str = "", flag: str = "--encoding") -> Iterator[File]:
     """Open the file at `path`. Of a folder or archive, the only file, or the only one matching `wanted`."""
     files = each_file(path, encoding)
     file = next(files, None)
@@ -183,9 +189,17 @@ def one_file(path: StrPath, encoding: str, wanted: str = "") -> Iterator[File]:
             )
         files = each_file(path, encoding)
         file = next(each for each in files if each.inner == fitting[0])
+    file.encoding_flag = flag
     yield file
     for _ in files:  # an archive's checksum is at its end
         pass
+
+
+def open_input(path: StrPath, reading: Reading, kind: str, wanted: str = "") -> AbstractContextManager[File]:
+    """Open the topics, qrels, run or list (`kind`) at `path`, in the encoding of that kind."""
+    return one_file(
+        path, getattr(reading, f"{kind}_encoding") or reading.encoding, wanted, f"--{kind}-encoding"
+    )
 
 
 def _visible(name: str) -> bool:
@@ -198,13 +212,11 @@ def _unpack(name: str, inner: str, raw: Any, encoding: str, depth: int) -> Itera
     magic = stream.peek(512)
     if depth > _DEEPEST_PACKING:
         raise QluceneError(f"{name} is packed more than {_DEEPEST_PACKING} levels deep; unpack it first")
-    if magic.startswith((b"\x1f\x9d", b"\x28\xb5\x2f\xfd")) or name.lower().endswith(_OFFICE):
-        raise QluceneError(f"{name} is in a format that qlucene does not open; unpack it or save it as text")
     for signature, opener in _COMPRESSION.items():
         if magic.startswith(signature):
             yield from _unpack(name, inner, opener(stream), encoding, depth + 1)
             return
-    if magic.startswith((b"PK\x03\x04", b"PK\x05\x06")):
+    if magic.startswith((b"PK\x03\x04", b"PK\x05\x06")) and not name.lower().endswith(_OFFICE):
         members = _zip_members(stream)
     elif magic[257:263] in (b"ustar\0", b"ustar ") and b"\0" in magic[:257]:
         members = _tar_members(stream)

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from typing import Any
 
@@ -23,7 +23,7 @@ _NEXT_VALUE = re.compile(r"[^\s,\ufeff]")
 
 
 def json_records(file: File, kind: str, names: Sequence[str] = ()) -> Records:
-    """The records of a JSON file. `kind` is documents, topics or qrels; `names` are the fields asked for."""
+    """The records of a JSON file. `kind` and `names` are as in `read_records`."""
     first_line = file.head.lstrip().partition("\n")[0].rstrip()
     values = _lines(file) if first_line.startswith("{") and first_line.endswith("}") else _stream(file)
     start = list(islice(values, 2))
@@ -33,21 +33,50 @@ def json_records(file: File, kind: str, names: Sequence[str] = ()) -> Records:
     if _is_squad(whole):
         file.unit = "paragraph"
         return _squad(file, whole["data"], kind)
-    if find_keys(whole, ("id", *DOCUMENT_IDS, *TOPIC_IDS, *QUERIES, *BODIES, *names)):
+    try:
+        records = _unfolded(whole, kind, names)
+    except ValueError as error:
+        raise file.error(line, str(error)) from None
+    if records is None:
         return start
-    lists = [value for value in whole.values() if isinstance(value, list)]
+    file.unit = "record"
+    return enumerate(records, 1)
+
+
+def _unfolded(whole: Record, kind: str, names: Sequence[str]) -> Iterable[Record] | None:
+    """The records that one object holds, as pandas or nested dicts give them; None if it is one itself."""
+    values, ids = list(whole.values()), ("id", *DOCUMENT_IDS, *TOPIC_IDS)
+    if isinstance(whole.get("columns"), list) and isinstance(rows := whole.get("data"), list):
+        if any(not isinstance(row, list) or len(row) != len(whole["columns"]) for row in rows):
+            raise ValueError("each row of `data` must list a value for each of `columns`")
+        return (dict(zip(map(str, whole["columns"]), row, strict=True)) for row in rows)
+    nested, lists = all(isinstance(v, dict) for v in values), [v for v in values if isinstance(v, list)]
+    if find_keys(whole, (*ids, *QUERIES, *BODIES, *names)):  # the keys are fields
+        if nested:
+            return ({key: column.get(row) for key, column in whole.items()} for row in values[0])
+        if len(lists) == len(values) > 1 and len(set(map(len, lists))) == 1:
+            return (dict(zip(whole, row, strict=True)) for row in zip(*lists, strict=True))
+        return None
     if len(lists) == 1 and all(isinstance(item, dict) for item in lists[0]):  # {"documents": [...]}
-        file.unit = "record"
-        return enumerate(lists[0], 1)
-    if all(isinstance(value, dict) for value in whole.values()) and kind == "qrels":  # {qid: {docno: label}}
-        file.unit = "judgment"
-        judged = ((qid, *pair) for qid, labels in whole.items() for pair in labels.items())
-        return enumerate(({"qid": qid, "docno": docno, "label": label} for qid, docno, label in judged), 1)
-    if all(isinstance(value, str | dict) for value in whole.values()):  # {id: text}
-        file.unit = "record"
-        rows = ({**(v if isinstance(v, dict) else {"text": v}), "id": key} for key, v in whole.items())
-        return enumerate(rows, 1)
-    return [(line, whole)]
+        return lists[0]
+    own = find_keys(values[0], (*ids, *names)) if nested and values else []
+    if kind in ("qrels", "run"):
+        if not nested or own:
+            return values if own else None
+        number = "label" if kind == "qrels" else "score"
+        return ({"qid": q, "docno": d, number: value} for q in whole for d, value in whole[q].items())
+    if not all(isinstance(value, str | dict) for value in values):
+        return None
+    if own := find_keys(own, ids):
+        theirs = [str(value.get(own[0])) for value in values]
+        if own[0] in names or list(whole) == [str(row) for row in range(len(whole))]:  # pandas' index
+            return ({"key": key, **value} for key, value in whole.items())
+        if "key" not in names and theirs != list(whole) and len(set(theirs)) == len(theirs):
+            raise ValueError(f"the ids may be the keys or {own[0]!r}; give --id-field key or {own[0]}")
+    asked = ["id", *find_keys(["key"], names)]
+    return (
+        {**(v if isinstance(v, dict) else {"text": v}), **dict.fromkeys(asked, k)} for k, v in whole.items()
+    )
 
 
 def _is_squad(whole: Record) -> bool:

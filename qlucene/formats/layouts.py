@@ -3,13 +3,13 @@
 import re
 from collections.abc import Sequence
 
-from qlucene.formats import classic, delimited, jsons, markup
+from qlucene.formats import classic, delimited, jsons, markup, parquet
 from qlucene.formats.fields import Records
 from qlucene.formats.files import File
 
 FORMATS = ("jsonl", "json", "tsv", "csv", "parquet", "trec", "smart", "npl", "html", "text")
 
-_JSON = re.compile(r'\s*(\[\s*)?\{\s*"')
+_JSON = re.compile(r'\s*((\[\s*)?\{\s*"|\[\s*\[\s*["\d])')
 _BY_CONTENT = {
     "trec": r"\s*(<[^<>]*>\s*){0,20}?<doc(\s[^<>]*\b(id|docno)\s*=|(\s[^<>]*)?>[\s\S]{0,2000}?<docno)",
     "smart": r"\s*\.I[ \t]+\S+\s*\n\.[A-Z]\s",
@@ -35,17 +35,17 @@ def recognise(file: File) -> str:
         if re.match(pattern, file.head[:20_000].lstrip(), re.IGNORECASE):
             return layout
     if suffix in ("csv", "tsv"):
-        return "csv" if delimited.is_csv(file) else "tsv"
+        return "tsv" if delimited.separator(file).isspace() else "csv"
     if suffix:
         return suffix
-    tabbed = [bool(re.match(r" *[^\t ][^\t]{0,200}\t", line)) for line in delimited.first_lines(file)]
+    tabbed = [bool(re.match(r" *[^\t ][^\t]{0,200}\t", line)) for line in delimited.first_lines(file.head)]
     if file.inner:  # among texts, one may well hold a few tabs
         return "tsv" if len(tabbed) > 1 and all(tabbed) else "text"
     return "tsv" if tabbed and (tabbed[0] or sum(tabbed) * 2 > len(tabbed)) else "text"
 
 
 def read_records(file: File, layout: str, kind: str, names: Sequence[str] = ()) -> Records:
-    """The records of a file of documents, topics or qrels (`kind`). `names` are the fields asked for."""
+    """The records of a file of documents, topics, qrels or a run (`kind`), given the fields asked for."""
     match layout:
         case "json" | "jsonl":
             return jsons.json_records(file, kind, names)
@@ -54,7 +54,7 @@ def read_records(file: File, layout: str, kind: str, names: Sequence[str] = ()) 
         case "csv":
             return delimited.named_rows(file, delimited.csv_rows(file), names)
         case "parquet":
-            return delimited.parquet_records(file)
+            return parquet.parquet_records(file)
         case "trec":
             return markup.trec_documents(file, names if kind == "documents" else ())
         case "smart":

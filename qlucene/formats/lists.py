@@ -4,9 +4,9 @@ import math
 import re
 
 from qlucene.errors import QluceneError
-from qlucene.formats import delimited
+from qlucene.formats.columns import TextTable
 from qlucene.formats.fields import Repeats, as_id, as_number
-from qlucene.formats.files import one_file
+from qlucene.formats.files import open_input
 from qlucene.settings import Reading
 from qlucene.storage import StrPath
 
@@ -18,7 +18,7 @@ def read_words(path: StrPath, reading: Reading = Reading()) -> tuple[str, ...]:
     that follow a word in jieba's dictionaries.
     """
     words = []
-    with one_file(path, reading.encoding) as file:
+    with open_input(path, reading, "list") as file:
         for line, text in file.lines():
             word, *rest = re.split(r"(?:^|\s)(?:\||#\s)|^#\S", text.strip(), maxsplit=1)[0].split() or [""]
             tagged = r"(\d+ )?[a-z]{1,4}|\d+" if not word.isascii() else r"\d+( [a-z]{1,4})?"
@@ -32,8 +32,8 @@ def read_weights(path: StrPath, reading: Reading = Reading()) -> dict[str, float
     """Document priors: an id and a weight on each line, under an optional header."""
     weights: dict[str, float] = {}
     repeats = Repeats("document id", reading.keep_first)
-    with one_file(path, reading.encoding) as file:
-        for number, (line, cells) in enumerate(delimited.short_rows(file)):
+    with open_input(path, reading, "list") as file:
+        for number, (line, cells) in enumerate(TextTable(file).all_rows()):
             if len(cells) != 2:
                 raise file.error(line, f"expected an id and a weight, but found {' '.join(cells)!r:.60}")
             weight = as_number(cells[1])

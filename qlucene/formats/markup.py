@@ -4,7 +4,7 @@ import html
 import re
 from collections.abc import Iterator, Sequence
 
-from qlucene.formats.fields import Record
+from qlucene.formats.fields import QUERIES, TOPIC_IDS, Record, find_keys
 from qlucene.formats.files import File
 
 _TAG = re.compile(r"<(/?)([A-Za-z][\w.:-]*+)(?:\s[^<>]*+)?/?>")
@@ -13,7 +13,8 @@ _ENTITY = re.compile(r"&#?\w{1,32};")
 _TIPSTER_ENTITIES = {"&hyph;": "-", "&blank;": " "}
 _BOOKKEEPING = ("docno", "docid", "docoldno", "fileid", "profile", "parent")
 _ID_ATTRIBUTE = re.compile(
-    r"""\s(?:id|number|docno)\s*=\s*(?:"([^"]*)"|'([^']*)'|([^\s>]+))""", re.IGNORECASE
+    r"""\s(?:id|docno|num|number|no|qid|(?:topic|query)[-_]?id)\s*=\s*(?:"([^"]*)"|'([^']*)'|([^\s>]+))""",
+    re.IGNORECASE,
 )
 _TOPIC_LABELS = {
     "num": "number",
@@ -26,6 +27,7 @@ _TOPIC_LABELS = {
     "def": r"definitions?(\(s\))?",
 }
 _TOPIC_TAGS = {*_TOPIC_LABELS, "query", "question", "description", "narrative", "subtopic"}
+_TOPIC_RECORD = re.compile(r"<(doc|top|topic|query|question|row)[\s>]", re.IGNORECASE)
 _INLINE = frozenset(
     "a abbr acronym b bdi bdo big cite code dfn em font i kbd label mark q s samp small span strike strong "  # noqa: SIM905
     "sub sup time tt u var wbr".split()
@@ -49,28 +51,35 @@ def trec_documents(file: File, tags: Sequence[str] = ()) -> Iterator[tuple[int, 
         yield line, {"id": docno, "text": text}
 
 
-def holds_topics(file: File) -> bool:
+def topic_tag(file: File) -> str | None:
+    """The name of the elements that are topics, if this is markup that holds any."""
     starts_with_tag = not file.is_parquet and re.match(r"(\s*+#.*+)*+\s*+<", file.head)
-    return bool(starts_with_tag and re.search(r"(?i)<top(ic)?[\s>]", file.head))
+    found = starts_with_tag and _TOPIC_RECORD.search(_COMMENT.sub("", file.head))
+    return found[1] if found and found[1].lower() != "doc" else None
 
 
-def trec_topics(file: File) -> Iterator[tuple[int, Record]]:
-    """`<top>` and `<topic>` records, whose fields may be closed or not, under the names of their tags."""
-    for line, attributes, body in _records(file, "top(?:ic)?"):
+def trec_topics(file: File, element: str) -> Iterator[tuple[int, Record]]:
+    """Records whose fields, closed or not, go by the names of their tags. Text in no field is `text`."""
+    for line, attributes, body in _records(file, element):
         body = _COMMENT.sub("", body)
         fields: dict[str, list[str]] = {}
         name, start = "", 0
         for tag in _TAG.finditer(body + "\n<end>"):
             found = re.sub(r"^[a-z]{1,2}-", "", tag[2].lower())  # CLEF's <EN-title>
             opens_line = not body[max(tag.start() - 9, 0) : tag.start()].rpartition("\n")[2].strip()
-            if found == name or found in _TOPIC_TAGS or opens_line or tag.start() > len(body):
+            between = not name and not body[start : tag.start()].strip()
+            if found == name or found in _TOPIC_TAGS or opens_line or between or tag.start() > len(body):
                 text = _unescaped(body[start : tag.start()]).strip()
                 if label := _TOPIC_LABELS.get(name):
                     text = re.sub(rf"(?i)^{label}\s*:", "", text)
                 fields.setdefault(name, []).append(text)
                 name, start = "" if tag[1] else found, tag.end()
-        record = {name: "\n".join(texts) for name, texts in fields.items() if name}
-        yield line, {"id": record.pop("num", None) or _id_attribute(attributes), **record}
+        record = {name: "\n".join(texts) for name, texts in fields.items()}
+        loose, ids = record.pop("").strip(), find_keys(record, ("num", *TOPIC_IDS, "id", "identifier", "no"))
+        qid = (record.pop(ids[0]) if ids else None) or _id_attribute(attributes)
+        if loose and not find_keys(record, QUERIES):
+            record["text"] = loose
+        yield line, {**record, "id": qid}
 
 
 def html_text(page: str) -> str:

@@ -3,40 +3,31 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Iterable
+from functools import partial
 
 import pandas as pd
 
-from qlucene.console import counted, examples, log
+from qlucene.console import counted
 from qlucene.errors import QluceneError, require_choice
-from qlucene.formats import classic, delimited
-from qlucene.formats.datasets import catalog, prebuilt
-from qlucene.formats.fields import DOCUMENT_IDS, TOPIC_IDS, Records, Repeats, as_id, as_number, find_keys
-from qlucene.formats.files import File, Place, one_file
+from qlucene.formats import classic
+from qlucene.formats.columns import Columns, TextTable, check_grouping, counts_rows, from_records, is_filler
+from qlucene.formats.datasets import cranfield, named
+from qlucene.formats.fields import as_id, as_number
+from qlucene.formats.files import File, Place, open_input
 from qlucene.formats.layouts import read_records, recognise
-from qlucene.run import Table, as_qrels
+from qlucene.run import QRELS_COLUMNS, Table, as_qrels
 from qlucene.settings import Reading
 from qlucene.storage import StrPath
 
-# The columns of the topic, the document and the grade, by the width of a row. No grade means relevant.
-_COLUMNS: dict[str, dict[int, tuple[int, ...]]] = {
-    "trec": {4: (0, 2, 3)},
-    "beir": {3: (0, 1, 2)},
-    "cranfield": {3: (0, 1, 2), 4: (0, 2, 3)},
-    "smart": {2: (0, 1), 3: (0, 1), 4: (0, 1)},
-    "msmarco": {2: (0, 1), 4: (0, 2, 3)},
+_TREC, _GRADED, _PAIRS = "qid - docno label", "qid docno label", "qid docno"
+_LAYOUTS = {
+    "trec": (_TREC,),
+    "beir": (_GRADED,),
+    "cranfield": (_GRADED, _TREC),
+    "smart": (_PAIRS, "qid docno -", "qid docno - -"),
+    "msmarco": (_PAIRS, _TREC),
 }
-FORMATS = (*_COLUMNS, "npl", "squad")
-_NAMES = (
-    (*TOPIC_IDS, "query", "topic", "q"),
-    (*DOCUMENT_IDS, "document", "doc"),
-    ("label", "relevance", "rel", "score", "grade", "judgment", "judgement", "relevant", "rating"),
-)
-_CRANFIELD_COUNTS = {1: 128, 2: 387, 3: 734, 4: 363}
-_CRANFIELD_GRADES = {1: 4, 2: 3, 3: 2, 4: 1, 5: 0, -1: 0}
-
-_Judgments = Iterable[tuple[int, list]]
-"""The line, then the topic, the document and perhaps the grade, as they were read."""
+FORMATS = (*_LAYOUTS, "npl", "squad")
 
 
 def load_qrels(source: Table | StrPath, reading: Reading = Reading()) -> pd.DataFrame:
@@ -47,144 +38,102 @@ def load_qrels(source: Table | StrPath, reading: Reading = Reading()) -> pd.Data
 
 
 def read_qrels(source: StrPath, format: str | None = None, reading: Reading = Reading()) -> pd.DataFrame:
-    """`qid, docno, label` from a file, an ir_datasets id or a name in Pyserini's catalogue.
-
-    `format` settles layouts that look alike.
-    """
+    """`qid, docno, label` from a file or a named collection. `format` settles layouts that look alike."""
     if format is not None:
         require_choice("--qrels-format", format, FORMATS)
-    if name := catalog.dataset_id(source):
-        place = Place(name, "judgment")
-        return _frame(place, _named(place, catalog.records(name, "qrels")), format, reading)
-    if name := prebuilt.topics_name(source):
-        source = prebuilt.qrels_file(name)
-    with one_file(source, reading.encoding, wanted=r"qrels?(?!.*readme)|\.rel$|rlv-ass") as file:
-        layout = format if format == "npl" else recognise(file)
-        if layout in ("json", "parquet"):
-            judgments = _named(file, read_records(file, layout, "qrels"))
-        elif layout == "npl":
-            records = classic.npl_records(file)
-            judgments = ((line, [r["id"], docno]) for line, r in records for docno in r["text"].split())
-        else:
-            judgments = _in_columns(file, format)
-        return _frame(file, judgments, format, reading)
+    columns = Columns(QRELS_COLUMNS, "--qrels-columns", reading.qrels_columns)
+    if isinstance(found := named.qrels(source), tuple):
+        return _valid(found[0], from_records(*found, columns), format, reading)
+    with open_input(found, reading, "qrels", wanted=r"qrels?(?!.*readme)|\.rel$|rlv-ass") as file:
+        return _valid(file, _read(file, format, columns), format, reading)
 
 
-def _named(place: Place, records: Records) -> _Judgments:
-    keys = None
-    for line, record in records:
-        if keys != (keys := tuple(record)):
-            chosen = _choose(keys)
-            if not chosen:
-                raise place.error(line, f"expected qid, docno and label, but found {examples(keys, 6)}")
-        yield line, [record[key] for key in chosen]
+def _read(file: File, format: str | None, columns: Columns) -> pd.DataFrame:
+    layout = format if format == "npl" else recognise(file)
+    if layout in ("json", "parquet"):
+        return from_records(file, read_records(file, layout, "qrels"), columns)
+    if layout == "npl":
+        lists = ((line, record["id"], record["text"].split()) for line, record in classic.npl_records(file))
+        pairs = ((line, {"qid": qid, "docno": docno}) for line, qid, docnos in lists for docno in docnos)
+        return from_records(file, pairs, columns)
+    table = TextTable(file)
+    return table.read(*table.name(columns, partial(_by_position, format)))
 
 
-def _choose(keys: Iterable[str]) -> list[str]:
-    """The keys of the topic, the document and the grade, if that is what these keys are."""
-    keys = list(keys)
-    topic, document, grade = (find_keys(keys, names)[:1] for names in _NAMES)
-    ungraded = not set(keys) - {*topic, *document, "text"}
-    return topic + document + grade if topic and document and (grade or ungraded) else []
+def _by_position(format: str | None, columns: list[list[str]]) -> list[str]:
+    format = format or _only_format(columns)
+    for names in map(str.split, _LAYOUTS.get(format, ())):
+        if len(names) == len(columns):
+            return names
+    raise ValueError(f"{len(columns)} columns do not fit --qrels-format {format}")
 
 
-def _in_columns(file: File, format: str | None) -> _Judgments:
-    rows = delimited.short_rows(file)
-    if not rows:
-        return []
-    at = next((at for at, (_, cells) in enumerate(rows[:6]) if _choose(cells)), 0)  # under any title
-    line, first = rows[at]
-    if chosen := _choose(first):
-        columns, rows = tuple(map(first.index, chosen)), rows[at + 1 :]
-    else:
-        headed = len(rows) > 1 and len(first) > 2 and not re.search(r"(?<!Q)\d", " ".join(first))
-        rows = rows[headed:]
-        layout = format or _layout(file, rows, headed)
-        if not (columns := _COLUMNS.get(layout, {}).get(len(first), ())):
-            raise file.error(line, f"{len(first)} columns do not fit --qrels-format {layout}")
-    for line, cells in rows:
-        if len(cells) != len(first):
-            raise file.error(
-                line, f"found {counted(len(cells), 'column')}, but the first row has {len(first)}"
-            )
-    return ((line, [cells[column] for column in columns]) for line, cells in rows)
-
-
-def _layout(file: File, rows: list[tuple[int, list[str]]], headed: bool) -> str:
+def _only_format(columns: list[list[str]]) -> str:
     """The layout of unnamed columns, where their values leave no doubt."""
-    line, first = rows[0]
-    if len(first) not in (2, 3, 4):
-        hint = "; this looks like a run" if len(first) == 6 else ""
-        raise file.error(
-            line, f"expected 'topic 0 document grade', but found {counted(len(first), 'column')}{hint}"
+    if len(columns) not in (2, 3, 4):
+        hint = "; this looks like a run" if len(columns) == 6 else ""
+        raise ValueError(
+            f"expected 'topic 0 document grade', but found {counted(len(columns), 'column')}{hint}"
         )
-    table = [cells for _, cells in rows if len(cells) == len(first)]
-    topics, seconds, lasts = ({cells[column] for cells in table} for column in (0, 1, -1))
-    grades = Counter(_grade(cells[-1]) for cells in table)
-    if len(first) == 2:
-        return "smart"
-    if len(first) == 4:
-        thirds = {cells[2] for cells in table}
-        if thirds == {"0"} and set(grades) == {0}:
+    first, second, last, rows = columns[0], columns[1], columns[-1], len(columns[0])
+    grades = set(counts := Counter(map(as_number, last)))
+
+    def within_topics(column: list[str]) -> int:
+        return len(set(zip(first, column, strict=True)))
+
+    if len(columns) == 4:
+        if set(columns[2]) == {"0"} and grades == {0}:
             return "smart"
-        if len(thirds) == 1 and len(topics) < len(table) - 1:
-            raise file.error(
-                line, "column 3 does not seem to hold documents; give --qrels-format smart or trec"
-            )
-        return "trec"
-    if headed or _is_cranfield(grades):
-        return "beir"
-    numbered = all(name.isdigit() for name in topics | seconds)
-    doubts = {
-        "expected 'topic 0 document grade', but the grades are missing": len(table) > 1
-        and seconds <= {"0", "Q0"},
-        "every grade is 0; if each row means relevant, give --qrels-format smart": set(grades) == {0},
-        "this looks like an MS MARCO run; if its third column holds grades, give --qrels-format beir": (
-            len(lasts) > 5 and len({(cells[0], cells[2]) for cells in table}) == len(table)
-        ),
-        "these grades may run either way; give --qrels-format cranfield if 1 is the best, else beir": (
-            numbered and grades.keys() <= _CRANFIELD_GRADES.keys() and grades.keys() & {-1, 4}
-        ),
-    }
-    for message, found in doubts.items():
-        if found:
-            raise file.error(line, message)
-    return "beir"
+        format, doubts = (
+            "trec",
+            {
+                "column 3 does not seem to hold the documents (see --qrels-format smart and trec)": (
+                    not is_filler(second)
+                    and (within_topics(columns[2]) * 3 <= within_topics(second) * 2 or grades == {0})
+                ),
+                "column 1 may be row numbers (if it holds the topics, give --qrels-format trec)": (
+                    rows > 1 and counts_rows(first) and not is_filler(second)
+                ),
+            },
+        )
+    elif len(columns) == 2:
+        format, doubts = (
+            "smart",
+            {
+                "this looks like documents and grades, with no topics (if not, give --qrels-format smart)": (
+                    len(set(first)) == rows
+                    and not all(map(str.isdigit, first + second))
+                    and all(re.fullmatch(r"L\d|-?\d|\D*relevant", cell) for cell in second)
+                )
+            },
+        )
+    else:
+        format, doubts = (
+            "beir",
+            {
+                "expected 'topic 0 document grade', but the grades are missing": rows > 1
+                and is_filler(second),
+                "every grade is 0 (if each row means relevant, give --qrels-format smart)": grades == {0},
+                "this looks like an MS MARCO run (if column 3 holds grades, give --qrels-format beir)": (
+                    len(grades) > 5 and within_topics(last) == rows
+                ),
+                cranfield.EITHER_WAY: all(map(str.isdigit, first + second)) and cranfield.in_doubt(counts),
+            },
+        )
+    for doubt in filter(doubts.get, doubts):
+        raise ValueError(doubt)
+    check_grouping(first, second, columns[-2])
+    return format
 
 
-def _grade(value: object) -> int | None:
-    number = as_number(value) if isinstance(value, str) else value
-    return int(number) if isinstance(number, int | float) and abs(number) < 1e9 and number % 1 == 0 else None
-
-
-def _is_cranfield(grades: Counter) -> bool:
-    return all(grades[grade] == count for grade, count in _CRANFIELD_COUNTS.items())
-
-
-def _frame(place: Place, judgments: _Judgments, format: str | None, reading: Reading) -> pd.DataFrame:
-    labels: dict[tuple[str, str], int] = {}
-    conflicts, copies = Repeats("judgment", reading.keep_first), 0
-    for line, (qid, docno, *rest) in judgments:
-        if (label := _grade(rest[0]) if rest else 1) is None:
-            raise place.error(line, f"the grade {rest[0]!r:.40} is not a whole number")
-        pair = as_id(qid, place, line), as_id(docno, place, line)
-        if format == "cranfield" and label not in _CRANFIELD_GRADES:
-            raise place.error(line, f"Cranfield's grades are 1 to 5 and -1, but this one is {label}")
-        if pair not in labels:
-            labels[pair] = label
-        elif labels[pair] == label:
-            copies += 1
-        else:
-            conflicts.add(" ".join(pair), place, line)
-    if not labels:
+def _valid(place: Place, judgments: pd.DataFrame, format: str | None, reading: Reading) -> pd.DataFrame:
+    lines = judgments.pop("line").tolist()
+    if not lines:
         raise QluceneError(f"{place.name} holds no judgments")
-    conflicts.report()
-    if copies:
-        log.info("%s: left out %s", place.name, counted(copies, "identical repeated judgment"))
-    qrels = pd.DataFrame(list(labels), columns=["qid", "docno"], dtype=object).assign(
-        label=list(labels.values())
-    )
-    if format == "cranfield" or (format is None and _is_cranfield(Counter(labels.values()))):
-        log.info("%s: Cranfield's grades run from 1 (best) to 4; read as 4 to 1, and -1 as 0", place.name)
-        qrels["label"] = qrels["label"].map(_CRANFIELD_GRADES)
-    return qrels
+    for column in ("qid", "docno"):
+        ids = [
+            as_id(value, place, line) for value, line in zip(judgments[column].tolist(), lines, strict=True)
+        ]
+        judgments[column] = pd.Series(ids, dtype=object)
+    qrels = as_qrels(judgments, place.name, reading.keep_first, lambda row: place.at(lines[row]))
+    return cranfield.best_highest(qrels, place.name, format)

@@ -1,43 +1,31 @@
-"""Run files: TREC's six columns and MS MARCO's three."""
+"""Reading and writing run files."""
 
 import gzip
 import os
 import re
 from collections.abc import Iterator
-from contextlib import suppress
-from itertools import chain, groupby, pairwise
-from typing import NamedTuple, TextIO
+from itertools import pairwise
+from typing import TextIO
 
 import numpy as np
 import orjson
 import pandas as pd
 
-from qlucene.console import counted
+from qlucene.console import counted, log
 from qlucene.errors import QluceneError, require_choice
-from qlucene.formats.delimited import COMMENT
-from qlucene.formats.fields import DOCUMENT_IDS, TOPIC_IDS, Repeats, as_number, find_keys
-from qlucene.formats.files import File, one_file
-from qlucene.run import Table, as_run
+from qlucene.formats.columns import Columns, TextTable, check_grouping, counts_rows, from_records, is_filler
+from qlucene.formats.fields import as_number, plain
+from qlucene.formats.files import open_input
+from qlucene.formats.layouts import read_records, recognise
+from qlucene.run import RUN_COLUMNS, Table, as_run, number_column
 from qlucene.settings import Reading
 from qlucene.storage import StrPath, whole_file
 
 FORMATS = ("trec", "msmarco", "jsonl")
-_EXPECTED = "'topic Q0 document rank score tag' or 'topic document rank'"
+_TREC = ("qid", "Q0", "docno", "rank", "score", "tag")
+_SAMPLE = 2000  # scores whose decimals are counted
 _SUBNORMALS = 2**23 - 1
 _LARGEST = int(np.finfo(np.float32).max.view(np.int32)) - _SUBNORMALS
-
-
-class _Layout(NamedTuple):
-    width: int
-    topic: int
-    document: int
-    value: int
-    scored: bool = True
-    """Whether the value is a score; else it is a rank."""
-
-
-_LAYOUTS = {6: _Layout(6, 0, 2, 4), 5: _Layout(5, 0, 2, 4), 3: _Layout(3, 0, 1, 2, scored=False)}
-_RANK = 3  # of six columns
 
 
 def load_run(source: Table | StrPath, reading: Reading = Reading(), name: str = "the run") -> pd.DataFrame:
@@ -48,137 +36,100 @@ def load_run(source: Table | StrPath, reading: Reading = Reading(), name: str = 
 
 
 def read_run(path: StrPath, reading: Reading = Reading(), stated_ranks: bool = False) -> pd.DataFrame:
-    """A run in trec_eval's order: by float32 score, then by descending document id, whatever its ranks say.
+    """A valid run. TREC's layout is in trec_eval's order, by score, whatever its ranks say.
 
-    `attrs` has the `tag`, and the `decimals` to which scores were written. An MS MARCO run has neither, and
-    its scores are its ranks, negated. With `stated_ranks`, `rank` is a six-column run's own, as written.
+    `attrs` has the `tag`, and the `decimals` to which scores were written: None where the scores are only the
+    ranks, negated. With `stated_ranks` the scores decide, and `rank` is the file's own, as written.
     """
-    with one_file(path, reading.encoding) as file:
-        start, layout, sample = _layout(file)
-        qids: dict[str, int] = {}
-        more = [_RANK] if stated_ranks and layout == _LAYOUTS[6] else []
-        pieces = [_columns(file, first, text, layout, qids, more) for first, text in file.pieces(start)]
-    lines, topics, docnos, scores, *stated = map(np.concatenate, zip(*pieces, strict=True))
-    if not layout.scored:
-        scores = -_checked_ranks(file, lines, topics, scores)
-    order = _trec_eval_order(topics, docnos, scores)
-    ranked = docnos[order]
-    bounds = np.searchsorted(topics[order], np.arange(len(qids) + 1))
-    if any(len(set(ranked[a:b].tolist())) < b - a for a, b in pairwise(bounds)):
-        repeated = pd.DataFrame({"topic": topics, "docno": docnos}).duplicated().to_numpy()
-        repeats, names = Repeats("result", reading.keep_first), list(qids)
-        for row in np.flatnonzero(repeated):
-            repeats.add(f"{names[topics[row]]} {docnos[row]}", file, lines[row])
-        repeats.report()
-        order = order[~repeated[order]]
-        ranked = docnos[order]
-    topics = topics[order]
-    columns = {
-        "qid": pd.Series(np.array(list(qids), dtype=object)[topics], dtype=object, copy=False),
-        "docno": pd.Series(ranked, dtype=object, copy=False),
-        "score": scores[order],
-        "rank": np.arange(len(topics)) - np.searchsorted(topics, np.arange(len(qids)))[topics],
-    }
-    if stated:
-        columns["rank"] = np.nan_to_num(stated[0][order])
-    run = pd.DataFrame(columns, copy=False)
-    run.attrs["tag"] = sample[0][5] if layout == _LAYOUTS[6] else None
-    run.attrs["decimals"] = max(_decimals(row[layout.value]) for row in sample) if layout.scored else None
+    columns, attrs = Columns(RUN_COLUMNS, "--run-columns", reading.run_columns), dict.fromkeys(["tag"])
+    with open_input(path, reading, "run") as file:
+        if (layout := recognise(file)) in ("json", "parquet"):
+            hits = from_records(file, read_records(file, layout, "run"), columns)
+            if "rank" in hits and "score" in hits:  # JSON has only null for minus infinity
+                hits["score"] = hits["score"].mask(
+                    np.equal(hits["score"].to_numpy(), np.array(None)), -np.inf
+                )
+        else:
+            table = TextTable(file)
+            names, wanted = table.name(columns, _by_position)
+            trec = "score" in wanted and not {"q0", "iter", "tag"}.isdisjoint(map(plain, names))
+            if trec and not stated_ranks:
+                wanted.pop("rank", None)
+            hits = table.read(names, wanted, lenient="rank" if trec else "")
+            sample = [cells for _, cells in table.rows[:_SAMPLE]]
+            if sample and "tag" in names:
+                attrs["tag"] = sample[0][names.index("tag")]
+            if "score" in wanted:
+                attrs["decimals"] = max(_decimals(cells[wanted["score"]]) for cells in sample)
+    lines = hits.pop("line").to_numpy()
+    if not len(lines):
+        raise QluceneError(f"{file.name} holds no results")
+
+    def where(row: int) -> str:
+        return file.at(lines[row])
+
+    if "score" not in hits:
+        attrs["decimals"] = None
+    elif stated_ranks or "rank" not in hits:  # trec_eval 9 orders by the scores as float32
+        scores = number_column(hits["score"], where)
+        with np.errstate(over="ignore"):
+            hits = hits.rename(columns={"rank": "stated"}).assign(
+                score=scores.astype(np.float32), exact=scores
+            )
+    run = as_run(hits, file.name, reading.keep_first, where)
+    if "exact" in run:
+        run["score"] = scores = run.pop("exact").to_numpy()
+        if rises := np.count_nonzero((scores[1:] > scores[:-1]) & (run["rank"].to_numpy()[1:] > 0)):
+            rule = "scores that are equal as float32 go by id, as in trec_eval 9"
+            log.warning("%s: %s; trec_eval 10 would swap %s", file.name, rule, counted(int(rises), "pair"))
+    if "stated" in run:
+        run["rank"] = run.pop("stated")
+    run.attrs = attrs
     return run
 
 
-def _cells(text: str, first: int) -> dict[int, list[str]]:
-    """The cells of each line that is neither blank nor a comment."""
-    rows = enumerate(map(str.split, text.split("\n")), first)
-    return {line: cells for line, cells in rows if cells and not COMMENT(cells[0])}
+def _by_position(columns: list[list[str]]) -> list[str]:
+    """TREC's layout, with or without its tag, or MS MARCO's, unless the values speak for another."""
+    if (width := len(columns)) < 3 or width == 4:
+        hint = "; this looks like qrels" if width == 4 else ""
+        layouts = "'topic Q0 document rank score tag' or 'topic document rank'"
+        raise ValueError(f"expected {layouts}, but found {counted(width, 'column')}{hint}")
+    check_grouping(*columns[:3])
+    topics = pd.factorize(np.array(columns[0], dtype=object))[0]
+    if width == 3:
+        second, third = (_Numbers(topics, column) for column in columns[1:])
+        if (
+            not (third.could_rank and third.from_top)
+            or third.falls
+            or ((second.counts or second.falls) and not third.counts)
+        ):
+            raise ValueError(
+                "the third of three columns must be a rank, from 0 or 1, but does not look like one"
+            )
+        return ["qid", "docno", "rank"]
+    numbered = len(topics) > 1 and counts_rows(columns[0])
+    if (numbered and width > 6) or (not is_filler(columns[1]) and (numbered or width == 5)):
+        raise ValueError("column 1 may be row numbers, and not the topics")
+    fourth, fifth = (_Numbers(topics, column) for column in columns[3:5])
+    if all(re.match("[A-Za-z]", cell) for cell in columns[3]) or (fourth.fractions and fifth.could_rank):
+        raise ValueError("column 4 does not look like the ranks of TREC's layout")
+    if fifth.counts and fourth.falls and not (fourth.could_rank and fourth.from_top):
+        raise ValueError("column 5 counts 1, 2, 3, as ranks do, where TREC's layout has the scores")
+    return list(_TREC[:width])
 
 
-def _layout(file: File) -> tuple[int, _Layout, list[list[str]]]:
-    """The line of the first result, the layout of the columns, and the rows at the start of the file."""
-    rows = list(_cells(file.head, 1).items())
-    layout = None
-    if rows and len(header := rows[0][1]) > 2 and not re.search(r"\d|inf$", header[0] + "".join(header[2:5])):
-        del rows[0]
-        named = [
-            find_keys(header, names) for names in (TOPIC_IDS, ("docno", *DOCUMENT_IDS), ("score", "rank"))
-        ]
-        if all(named):
-            topic, document, value = (header.index(keys[0]) for keys in named)
-            layout = _Layout(len(header), topic, document, value, bool(find_keys(header, ["score"])))
-    if not rows:
-        raise QluceneError(f"{file.name} holds no results")
-    line, first = rows[0]
-    if not (layout := layout or _LAYOUTS.get(len(first))):
-        hint = "; this looks like qrels" if len(first) == 4 else ""
-        raise file.error(line, f"expected {_EXPECTED}, but found {counted(len(first), 'column')}{hint}")
-    return line, layout, [cells for _, cells in rows[:2000] if len(cells) == layout.width]
+class _Numbers:
+    """What a column's values say about whether they are ranks."""
 
-
-def _columns(
-    file: File, first: int, text: str, layout: _Layout, qids: dict[str, int], more: list[int]
-) -> tuple[np.ndarray, ...]:
-    """The line, topic, document and score of each result in `text`, then its numbers in the columns `more`.
-
-    Topics are numbered in `qids`.
-    """
-    if "\0" in text:
-        raise file.error(first + text.count("\n", 0, text.index("\0")), "a run cannot hold a NUL character")
-    width = layout.width
-    # One split serves all the lines if a marker put at each line end falls after every `width` cells.
-    cells, count, step = (text + "\n").replace("\n", " \0 ").split(), text.count("\n") + 1, width + 1
-    lines = np.arange(first, first + count)
-    if cells[width::step] != ["\0"] * count or "\n#" in f"\n{text}":
-        rows = _cells(text, first)
-        for line, row in rows.items():
-            if len(row) != width:
-                raise file.error(line, f"found {counted(len(row), 'column')}, but the first row has {width}")
-        cells, step, lines = list(chain.from_iterable(rows.values())), width, np.array(list(rows), dtype=int)
-    topics, docnos, numbers = (
-        cells[column::step] for column in (layout.topic, layout.document, layout.value)
-    )
-    scores = _numbers(numbers)
-    if (wrong := np.isnan(scores)).any():
-        what = "score" if layout.scored else "rank"
-        raise file.error(lines[wrong.argmax()], f"the {what} {numbers[wrong.argmax()]!r:.40} is not a number")
-    spans = [(qids.setdefault(qid, len(qids)), len(list(same))) for qid, same in groupby(topics)]
-    codes, lengths = np.array(spans, dtype=int).reshape(-1, 2).T
-    others = (_numbers(cells[column::step]) for column in more)
-    return lines, codes.repeat(lengths), np.array(docnos, dtype=object), scores, *others
-
-
-def _numbers(cells: list[str]) -> np.ndarray:
-    """NaN for what is no number. Read as one JSON array, plain numbers take a quarter of the time."""
-    listed = ",".join(cells).encode()
-    if not listed.translate(None, b"0123456789.eE+-,"):
-        with suppress(orjson.JSONDecodeError):
-            if len(numbers := orjson.loads(b"[%b]" % listed)) == len(cells):
-                return np.array(numbers, dtype=float)
-    return np.array([as_number(cell) for cell in cells], dtype=float)
-
-
-def _checked_ranks(file: File, lines: np.ndarray, topics: np.ndarray, ranks: np.ndarray) -> np.ndarray:
-    """Refuse a third column that holds scores or grades, which would order the run backwards."""
-    wrong = (ranks < 0) | (ranks != np.floor(ranks)) | (ranks > 2**24)
-    if not wrong.any():
-        wrong = pd.Series(topics * 2**25 + ranks.astype(np.int64)).duplicated().to_numpy()
-    if wrong.any():
-        problem = "the third of three columns must be a rank, a whole number that a topic has once"
-        raise file.error(
-            lines[wrong.argmax()], f"{problem}; write scores as 'topic Q0 document rank score tag'"
-        )
-    return ranks
-
-
-def _trec_eval_order(topics: np.ndarray, docnos: np.ndarray, scores: np.ndarray) -> np.ndarray:
-    with np.errstate(over="ignore"):
-        bits = scores.astype(np.float32).view(np.int32).astype(np.int64)
-    keys = topics * 2**33 - np.where(bits < 0, -(bits & 0x7FFFFFFF), bits)
-    order = np.argsort(keys, kind="stable")
-    same = np.diff(keys[order]) == 0
-    tied = np.flatnonzero(np.r_[same, False] | np.r_[False, same])
-    rows = order[tied]
-    order[tied] = rows[np.lexsort((-pd.factorize(docnos[rows], sort=True)[0], keys[rows]))]
-    return order
+    def __init__(self, topics: np.ndarray, cells: list[str]) -> None:
+        values = np.nan_to_num([*map(as_number, cells)], posinf=-1, neginf=-1)
+        order = np.argsort(topics, kind="stable")
+        steps = np.diff(values[order])[np.diff(topics[order]) == 0]
+        self.fractions = ((values < 0) | (values % 1 != 0)).any()
+        self.could_rank = not self.fractions and pd.MultiIndex.from_arrays([topics, values]).is_unique
+        self.from_top = len(set(topics[values <= 1])) * 2 >= len(set(topics))
+        self.counts = self.could_rank and self.from_top and len(steps) > 0 and (steps == 1).all()
+        self.falls = (steps <= 0).all() and (steps < 0).any()
 
 
 def _decimals(score: str) -> int:

@@ -50,3 +50,13 @@ def test_a_missing_topic_and_an_unjudged_one_are_no_numbering():
 
 def test_a_run_may_lack_a_topic_and_have_an_unjudged_one():
     assert match_ids(["1", "3"], ["1", "2"], "the run") == {"1": "1"}
+
+
+def test_a_prefix_that_only_one_side_has_is_ignored(caplog):
+    caplog.set_level("INFO", "qlucene")
+    assert match_ids(["MB001", "MB026"], ["26", "1"], "the run") == {"MB001": "1", "MB026": "26"}
+    assert "topic 'MB001' is '1' in the qrels" in caplog.text
+    assert match_ids(["26"], ["AR26"], "the run") == {"26": "AR26"}
+    for ids, judged in [(["A1", "B1"], ["1"]), (["A1"], ["B1"])]:
+        with pytest.raises(QluceneError, match="no topic in common"):
+            match_ids(ids, judged, "the run")

@@ -218,3 +218,15 @@ def test_graded_qrels(collections):
     assert (len(web), web["label"].min(), web["label"].max()) == (14474, -2, 4)
     assert (len(passages), set(passages["label"])) == (9260, {0, 1, 2, 3})
     assert read_topics(collections / "formats/topics.dl19-passage.txt").keys() == set(passages["qid"])
+
+
+@pytest.mark.parametrize("lowest", [-1, 1])
+def test_a_part_of_cranfields_judgments_is_not_read_the_wrong_way_round(collections, write, lowest):
+    whole = read_qrels(path := collections / "cranfield/cranqrel")
+    rows = [row for row in map(str.split, path.read_text().splitlines()) if int(row[2]) >= lowest]
+    part = write("part", "".join(f"{q} 0 {d} {grade}\n" for q, d, grade in rows if int(q) <= 112))
+    with pytest.raises(QluceneError, match="--qrels-format cranfield"):
+        read_qrels(part)
+    expected = whole[(whole["qid"].astype(int) <= 112) & (whole["label"] >= lowest)]
+    assert judgments(read_qrels(part, "cranfield")) == judgments(expected)
+    assert judgments(read_qrels(write("right.csv", expected.to_csv()))) == judgments(expected)

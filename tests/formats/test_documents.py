@@ -184,6 +184,9 @@ def test_encodings(write, encoding):
         ("a.json", '[{"id": 1, "text": ""},\n', "not closed"),
         ("a.tsv", "1\tx\n2 y\n", "line 2: expected 2 columns"),
         ("a.tsv", "My corpus\t\n1\tx\n", "line 1: this looks like a title"),
+        ("a.csv", "Corpus,\nd1,x\nd2,y\n", "line 1: this looks like a title"),
+        ("a.tsv", "0\t1\tsome cats\n1\t2\tsome dogs\n", "line 1: the first column may be row numbers"),
+        ("a.csv", "Exported,2020\nid,text\n1,x\n", "line 2: this looks like a header"),
         ("a.tsv", "the text of one\td1\nand two\td2\n", "line 1: the text seems to come before the id"),
         ("a.tsv", b"1\tx\n2\tcaf\xe9\n", "line 2: .*--encoding"),
         ("a.csv", "id,text\n1,a, b\n", "line 2: found 3 columns"),
@@ -223,3 +226,63 @@ def test_an_array_is_streamed(write):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert count == 2000 and peak < path.stat().st_size / 5
+
+
+@pytest.mark.parametrize("header", ["Column1,Column2", "0,1", "Corpus\nid,text"])
+def test_what_stands_above_the_documents_is_not_one(write, header):
+    assert read(write("a.csv", f"{header}\nd1,cats\nd2,dogs\n")) == [("d1", "cats"), ("d2", "dogs")]
+
+
+def test_a_quoted_cell_with_a_line_break_and_a_tab(write):
+    path = write("a.tsv", '1\t"cats\n9\tpurr"\n2\tdogs\n')
+    assert read(path) == [("1", "cats 9 purr"), ("2", "dogs")]
+    with pytest.raises(QluceneError, match="does a quotation mark join 3 rows"):
+        read(path := write("a.tsv", '1\t"cats\n2\tdogs\n3\tbark"\n'))
+    assert read(path, format="csv") == [("1", "cats 2 dogs 3 bark")]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "field"),
+    [
+        ("a.csv", "id,docno,text\n0,7,cats\n1,9,dogs\n", "docno"),
+        ("a.json", '{"7": {"id": 0, "text": "cats"}, "9": {"id": 1, "text": "dogs"}}', "key"),
+        ("a.json", '{"3": {"id": 7, "text": "cats"}, "1": {"id": 9, "text": "dogs"}}', "id"),
+    ],
+)
+def test_two_candidates_for_the_id(write, name, text, field):
+    with pytest.raises(QluceneError, match="--id-field"):
+        read(path := write(name, text))
+    assert read(path, id_field=field) == [("7", "cats"), ("9", "dogs")]
+
+
+def save_parquet(path, **columns):
+    path.parent.mkdir(exist_ok=True)
+    write_parquet(Table.from_pydict({key: Array(c, DataType.string()) for key, c in columns.items()}), path)
+    return path
+
+
+def test_a_hugging_face_folder(write):
+    folder, part = write("set", {"README.md": "About", "notes.docx": "PK"}), "test-00000-of-00001.parquet"
+    save_parquet(folder / "corpus" / part, _id=["d"], text=["cats"])
+    save_parquet(folder / "queries" / part, _id=["q"], text=["pets"])
+    save_parquet(folder / "data" / part, query_id=["q"], corpus_id=["d"], score=["1"])
+    assert read(folder) == [("d", "cats")]
+    packed = write("set.zip", {"a.docx": "PK", "corpus.parquet": (folder / "corpus" / part).read_bytes()})
+    assert read(packed) == [("d", "cats")]
+
+
+def test_parquet_with_a_negative_offset_in_its_footer(tmp_path):
+    path = save_parquet(tmp_path / "a.parquet", id=["a"], text=["cats"])
+    data = path.read_bytes()
+    at = data.index(b"\x26\x08") + 1  # the first column starts at byte 4; its lowest bit is the sign
+    path.write_bytes(data[:at] + b"\x09" + data[at + 1 :])
+    with pytest.raises(QluceneError, match="as Parquet"):
+        read(path)
+
+
+def test_files_of_many_records_in_an_unknown_layout(write, caplog):
+    text = "".join(f"*TEXT {number}\nwords\n" for number in range(200))
+    folder = write("news", {"a": text, "b": text})
+    assert len(read(folder, format="text")) == 2 and not caplog.text
+    read(folder)
+    assert "read 2 files as one document each, but most are long" in caplog.text

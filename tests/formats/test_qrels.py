@@ -9,7 +9,6 @@ GRADED = {
     "trec": "# graded\n01 0 7 2\n01\tQ0  NA 0\n2 46 7 -2\n01 0 7 2\n",
     "beir.tsv": "query-id\tcorpus-id\tscore\n01\t7\t2\n01\tNA\t0\n2\t7\t-2\n",
     "bare.tsv": "01\t7\t2.0\n01\tNA\t0\n2\t7\t-2\n",
-    "other-header": "a b c d\n01 0 7 2\n01 0 NA 0\n2 0 7 -2\n",
     "a.csv": 'My labels;;\nLabel;DocNo;QID\n2;"7";01\n0;NA;01\n-2;7;2\n',
     "a.jsonl": '{"qid": "01", "docno": 7, "rel": 2}\n{"qid": "01", "docno": "NA", "rel": false}\n'
     '{"query_id": 2, "doc_id": "7", "relevance": -2}\n',
@@ -69,6 +68,9 @@ def test_conflicting_judgments(write):
         ("".join(f"1\td{n}\t{n}\n" for n in range(1, 11)), "looks like an MS MARCO run"),
         ("1 0 11\n1 0 12\n", "the grades are missing"),
         ("1 28 0 1\n1 35 0 1\n1 36 0 1\n", "--qrels-format smart"),
+        ("doc7 L3\ndoc8 L0\n", "documents and grades, with no topics"),
+        ("7 1 1\n8 1 1\n7 2 1\n9 2 1\n", "not grouped by column 1"),
+        ('{"qid": 1, "docno": 7, "label": 0}\n{"qid": 1, "docno": 8}\n', "line 2: the grade"),
     ],
 )
 def test_errors(write, content, message):
@@ -92,3 +94,25 @@ def test_weights(write, saved, text):
 def test_bad_weights(write, row):
     with pytest.raises(QluceneError, match="prior, line 2: "):
         read_weights(write("prior", f"a 1\n{row}\n"))
+
+
+def test_a_header_is_obeyed(write):
+    path = write("a.csv", "doc_id,query_id,is_relevant\n7,1,True\n8,1,False\n")
+    assert rows(path) == [("1", "7", 1), ("1", "8", 0)]
+
+
+@pytest.mark.parametrize(
+    ("text", "columns"),
+    [
+        ("a b c\n7 1 2\n8 1 0\n", "docno,qid,label"),
+        ("doc_id,query_id,useful\n7,1,2\n8,1,0\n", "docno,qid,label"),
+        ("query_id,doc_id,rank\n1,7,2\n1,8,0\n", "qid,docno,label"),
+        ("0 1 7 2\n1 1 8 0\n", "-,qid,docno,label"),
+        ("1 7 2 0\n1 8 0 0\n", "qid,docno,label,-"),
+        ('{"a": 1, "b": 7, "c": 2}\n{"a": 1, "b": 8, "c": 0}\n', "qid,docno,label"),
+    ],
+)
+def test_columns_in_doubt_are_refused_until_they_are_named(write, text, columns):
+    with pytest.raises(QluceneError, match="--qrels-columns"):
+        read_qrels(path := write("qrels", text))
+    assert rows(path, None, Reading(qrels_columns=columns)) == [("1", "7", 2), ("1", "8", 0)]

@@ -103,7 +103,7 @@ def test_a_repeated_document(write):
         ("1 Q0 a 1 1,5 t\n", "line 1: the score '1,5'"),
         ("1 Q0 a\0 1 1 t\n", "line 1: .*NUL"),
         ("1\ta\t2.5\n", "line 1: the third of three columns must be a rank"),
-        ("1\ta\t1\n1\tb\t1\n", "line 2: the third of three columns must be a rank"),
+        ("1\ta\t1\n1\tb\t1\n", "line 1: the third of three columns must be a rank"),
     ],
 )
 def test_errors(write, content, message):
@@ -133,3 +133,64 @@ def test_stated_ranks_are_kept_only_on_request(tmp_path):
     assert read_run(path)["rank"].tolist() == [0, 1, 2]
     stated = read_run(path, stated_ranks=True)
     assert stated[["docno", "rank"]].to_numpy().tolist() == [["b", 7], ["a", 1], ["c", 0]]
+
+
+RANKED = [["1", "b"], ["1", "c"], ["1", "a"], ["2", "a"]]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "topic Q0 docno score rank tag\n1 Q0 b 2.5 1 t\n1 Q0 c 2.1 2 t\n1 Q0 a 0.5 3 t\n2 Q0 a 0.5 1 t\n",
+        "topic docno score\n1 b 3\n1 c 2\n1 a 1\n2 a 1\n",
+        "My run\n,qid,docno,score,rank\n0,1,b,2,0\n1,1,c,2,1\n2,1,a,-inf,2\n3,2,a,1,0\n",
+        "1 Q0 b 1 3 BM25 with k1 0.9\n1 Q0 c 2 2 BM25 again\n1 Q0 a 3 1 t\n2 Q0 a 1 1 t\n",
+        "1 Q0 a 0 1 t\n1 Q0 c 0 2 t\n1 Q0 b 0 3 t\n2 Q0 a 0 1 t\n",
+        "1 Q0 a 1 1 t\n1 Q0 c 2 2 t\n1 Q0 b 3 3 t\n2 Q0 a 1 1 t\n",
+        "1 Q0 b 1 3\n1 Q0 c 2 2\n1 Q0 a 3 1\n2 Q0 a 1 1\n",
+        "1 a 3\n1 b 1\n2 a 1\n1 c 2\n",
+        '{"1": {"a": 0.5, "b": 2, "c": 1},\n"2": {"a": 1}}',
+    ],
+)
+def test_other_layouts(write, saved, text):
+    assert read_run(write("run", saved(text)))[["qid", "docno"]].to_numpy().tolist() == RANKED
+
+
+@pytest.mark.parametrize(
+    ("text", "columns"),
+    [
+        ("1 Q0 b 2.5 1\n1 Q0 c 2.1 2\n1 Q0 a 0.5 3\n2 Q0 a 0.5 1\n", "qid,Q0,docno,score,rank"),
+        ("1 Q0 b 90 1 t\n1 Q0 c 70 2 t\n1 Q0 a 7 3 t\n2 Q0 a 5 1 t\n", "qid,-,docno,score,rank,-"),
+        ("0 1 b 1 2.5\n1 1 c 2 2.1\n2 1 a 3 0.5\n3 2 a 1 0.5\n", "-,qid,docno,rank,score"),
+        ("1 b 3\n1 c 2\n1 a 1\n2 a 1\n", "topic,docno,score"),
+        ("1 b 1 3\n1 c 2 2\n1 a 3 1\n2 a 1 1\n", "qid docno rank score"),
+        ("need,item,bm25\n1,b,1e9\n1,c,2\n1,a,1\n2,a,1\n", "qid,docno,score"),
+        ("qid,docno,bm25\n1,a,1\n1,b,3\n1,c,2\n2,a,1\n", "qid,docno,score"),
+    ],
+)
+def test_columns_in_doubt_are_refused_until_they_are_named(write, text, columns):
+    with pytest.raises(QluceneError, match="--run-columns"):
+        read_run(path := write("run", text))
+    assert read_run(path, Reading(run_columns=columns))[["qid", "docno"]].to_numpy().tolist() == RANKED
+    with pytest.raises(QluceneError, match="'scroe'"):
+        read_run(path, Reading(run_columns="qid,docno,scroe,rank"))
+
+
+def test_named_scores_and_ranks_must_agree(write):
+    path = write("run.csv", "qid,docno,score,rank\n1,a,0.1,1\n1,b,0.7,2\n")
+    with pytest.raises(QluceneError, match="line 3: document 'b' has a higher score"):
+        read_run(path)
+    assert list(read_run(path, Reading(run_columns="qid,docno,-,rank"))["docno"]) == ["a", "b"]
+    assert list(read_run(path, stated_ranks=True)["rank"]) == [2, 1]
+
+
+def test_our_json_lines_are_read_back(tmp_path):
+    write_run(run := run_of([2.0, 2.0, -np.inf], ["a b", "b", "c"]), tmp_path / "run", "tag", "jsonl")
+    assert read_run(tmp_path / "run").to_numpy().tolist() == run.to_numpy().tolist()
+
+
+def test_an_order_that_trec_eval_10_would_change_is_told(write, caplog):
+    read_run(write("run", "1 Q0 a 1 1.5 t\n1 Q0 b 2 1.5 t\n"))
+    assert not caplog.text
+    assert list(read_run(write("run", "1 Q0 a 1 1.00000001 t\n1 Q0 b 2 1 t\n"))["docno"]) == ["b", "a"]
+    assert "trec_eval 10 would swap 1 pair" in caplog.text

@@ -3,6 +3,7 @@ import pytest
 from qlucene.errors import QluceneError
 from qlucene.formats.topics import read_topics
 from qlucene.query import Terms
+from qlucene.settings import Reading
 
 EXPECTED = {"007": "R&D, 检索 a<b", "PLAIN-2": "second"}
 TREC = """<top>
@@ -62,6 +63,9 @@ def test_weighted_queries(write):
         ("", "holds no topics"),
         ("1\ta\n1\tb\n", "line 2: topic id '1' is repeated"),
         ("what is a cat\n", "line 1: expected a topic's id"),
+        ("who sang it\t['Linda Davis']\n", "first column seems to be text"),
+        ("1\t#weight(0.5 sea 0.5 #1(sea otter))\n", "would be searched as a word"),
+        ("id,topic_id,query\n0,51,a\n1,52,b\n", "'id' counts the rows"),
         ("1\t0\td1\t1\n", "line 1: expected 2 columns"),
         ("<top>\n<num> 201\n<desc> Only this\n</top>", "line 1: no title .*--topic-field"),
         ("<top>\n<num> 201\n<title>\n<desc> Only this\n</top>", "every title is empty"),
@@ -75,3 +79,36 @@ def test_weighted_queries(write):
 def test_errors(write, content, message):
     with pytest.raises(QluceneError, match=message):
         read_topics(write("topics", content))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "<topics><topic><number>7</number><query>otter diet</query></topic></topics>",
+        '<topics><topic number="7">otter diet</topic></topics>',
+        '<queries><query id="7">otter diet</query></queries>',
+        "<data><row><index>0</index><qid>7</qid><text>otter diet</text></row></data>",
+        "<parameters>\n<count>9</count>\n<query><type>indri</type><number>7</number>"
+        "<text>#combine( otter diet )</text></query>\n</parameters>",
+        "7:2:otter diet\n",
+        "Column1,Column2\n7,otter diet\n",
+    ],
+)
+def test_other_layouts(write, text):
+    assert read_topics(write("topics", text)) == {"7": "otter diet"}
+
+
+def test_the_choice_among_several_texts_is_told(write, caplog):
+    path = write("a.csv", "qid,query,text\n1,otters,all about them\n")
+    assert read_topics(path, "query") == {"1": "otters"} and not caplog.text
+    assert read_topics(path) == {"1": "all about them"}
+    assert "searching 'text', and not 'query'" in caplog.text
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+def test_topics_have_an_encoding_of_their_own(write, encoding):
+    path = write("topics", "1\tcafé\n".encode(encoding))
+    with pytest.raises(QluceneError, match="--topics-encoding"):
+        read_topics(path)
+    for reading in (Reading(encoding), Reading("gb18030", topics_encoding=encoding)):
+        assert read_topics(path, reading=reading) == {"1": "café"}

@@ -46,10 +46,6 @@ class Reading:
                         f"unknown --{flag} {encoding!r}; try utf-8, gb18030 or cp1252"
                     ) from error
 
-    def for_documents(self) -> "Reading":
-        """Only the choices that shape an index."""
-        return Reading(self.encoding, self.format, self.id_field, self.text_fields, self.keep_first)
-
 
 @dataclass(frozen=True)
 class Analysis:

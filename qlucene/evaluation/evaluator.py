@@ -5,6 +5,7 @@ ids, scores that spell out the ranks, and no more of each ranking than its measu
 """
 
 from collections import defaultdict
+from itertools import repeat
 from subprocess import CalledProcessError
 from typing import Any, NamedTuple
 
@@ -55,10 +56,11 @@ class Evaluator:
             )
         self.qrels, self.measures = qrels, parse_measures(measures)
         topic_codes, topics = pd.factorize(qrels["qid"])
-        document_codes, documents = pd.factorize(qrels["docno"])
         self.topics = pd.Index(topics, dtype=object, name="qid")
-        self._documents = pd.Index(documents, dtype=object)
-        self._pairs = pd.Index(topic_codes * len(documents) + document_codes)
+        self._rows: list[dict[str, int]] = [{} for _ in topics]
+        """For each topic, the row of the qrels that judges each document."""
+        for row, (topic, docno) in enumerate(zip(topic_codes.tolist(), qrels["docno"].tolist(), strict=True)):
+            self._rows[topic][docno] = row
         self._labels = qrels["label"].to_numpy(dtype=np.int64)
         self._names = np.array([f"j{row}" for row in range(len(qrels))], dtype=object)
         # trec_eval crashes on a topic whose grades are all negative; a 0 for no document prevents that.
@@ -105,13 +107,14 @@ class Evaluator:
         sizes = np.diff(np.r_[starts, len(docnos)])
         lengths = np.zeros(len(self.topics), dtype=np.int64)
         lengths[codes[codes >= 0]] = sizes[codes >= 0]
-        documents = self._documents.get_indexer(pd.Index(docnos, dtype=object, copy=False))
-        rows = np.flatnonzero(documents >= 0)
+        judgments = np.full(len(docnos), -1)
+        for code, start, size in zip(codes.tolist(), starts.tolist(), sizes.tolist(), strict=True):
+            if code >= 0:
+                found = map(self._rows[code].get, docnos[start : start + size].tolist(), repeat(-1))
+                judgments[start : start + size] = np.fromiter(found, np.int64, size)
+        rows = np.flatnonzero(judgments >= 0)
         rankings = np.searchsorted(starts, rows, side="right") - 1
-        # A topic without judgments has the code -1, which makes its pairs negative: they match nothing.
-        judgments = self._pairs.get_indexer(codes[rankings] * len(self._documents) + documents[rows])
-        rows, rankings, judgments = (array[judgments >= 0] for array in (rows, rankings, judgments))
-        return _Hits(lengths, codes[rankings], rows - starts[rankings], judgments)
+        return _Hits(lengths, codes[rankings], rows - starts[rankings], judgments[rows])
 
     def _depths(self, hits: _Hits, family: list[Measure]) -> np.ndarray:
         """How many hits of each topic these measures can read."""

@@ -18,6 +18,7 @@ from qlucene.formats.files import File, Place
 from qlucene.run import named_columns
 
 _IDS = ("qid", "docno")
+_SAMPLE_LINES = 4000  # enough for several topics of a run
 _FILLERS = {"", "0", "q0", "iter", "iteration", "tag", "index", "unnamed0", "text"}
 """Columns that cannot hold a grade, a score or a rank."""
 
@@ -65,8 +66,9 @@ class TextTable:
 
     def __init__(self, file: File) -> None:
         self.file, self.mark = file, delimited.separator(file)
-        lines = file.head.split("\n")
-        lines = lines[:-1] if len(lines) > 1 and file.stream.peek(1) else lines  # the last one is cut
+        lines = file.head.split("\n", _SAMPLE_LINES)
+        if len(lines) > _SAMPLE_LINES or (len(lines) > 1 and file.stream.peek(1)):
+            lines.pop()  # it is not a whole line
         self.quoted = bool(re.search(r'(?<!\S)"[^"\n]*"(?!\S)', file.head[:10_000]))
         if self.mark == "\t":  # tabs alone part the cells, unless they mix with spaces, as in CISI's qrels
             sample = delimited.first_lines(file.head)
@@ -139,27 +141,30 @@ class TextTable:
         """The `wanted` columns and each row's `line`. In the `lenient` column, what is no number is 0."""
         if not self.rows:
             return pd.DataFrame(columns=["line", *_IDS])
-        pieces = []
-        for first, text in self.file.pieces(self.rows[0][0]):
-            lines, cells, step = self._cells(first, text, names)
-            piece = {"line": lines}
-            for column, at in wanted.items():
-                values = cells[at::step]
-                if column == "qid":  # one string for all of a topic's rows
-                    spans = [(qid, len(list(same))) for qid, same in groupby(values)]
-                    piece[column] = np.array([qid for qid, _ in spans], object).repeat([n for _, n in spans])
-                elif column == "docno":
-                    piece[column] = np.array(values, dtype=object)
-                elif (wrong := np.isnan(numbers := _numbers(values))).any() and column != lenient:
-                    what, row = "grade" if column == "label" else column, wrong.argmax()
-                    raise self.file.error(lines[row], f"the {what} {values[row]!r:.40} is not a number")
-                else:
-                    piece[column] = np.where(wrong, 0, numbers)
-            pieces.append(piece)
-        joined = {column: np.concatenate([piece[column] for piece in pieces]) for column in pieces[0]}
+        pieces = [
+            self._values(*self._cells(first, text, names), wanted, lenient)
+            for first, text in self.file.pieces(self.rows[0][0])
+        ]
+        arrays = {column: np.concatenate([piece[column] for piece in pieces]) for column in pieces[0]}
         return pd.DataFrame(
-            {k: pd.Series(v, dtype=v.dtype, copy=False) for k, v in joined.items()}, copy=False
+            {k: pd.Series(v, dtype=v.dtype, copy=False) for k, v in arrays.items()}, copy=False
         )
+
+    def _values(
+        self, lines: np.ndarray, cells: list[str], step: int, wanted: dict[str, int], lenient: str
+    ) -> dict[str, np.ndarray]:
+        spans = [(qid, len(list(same))) for qid, same in groupby(cells[wanted["qid"] :: step])]
+        qids = np.array([qid for qid, _ in spans], object).repeat([count for _, count in spans])
+        piece = {"line": lines, "qid": qids, "docno": np.array(cells[wanted["docno"] :: step], object)}
+        for column in (column for column in wanted if column not in _IDS):
+            values = cells[wanted[column] :: step]
+            # Spreadsheets part cells by semicolons where the comma is the decimal mark.
+            numbers = _numbers([each.replace(",", ".") for each in values] if self.mark == ";" else values)
+            if (wrong := np.isnan(numbers)).any() and column != lenient:
+                what, row = "grade" if column == "label" else column, wrong.argmax()
+                raise self.file.error(lines[row], f"the {what} {values[row]!r:.40} is not a number")
+            piece[column] = np.where(wrong, 0, numbers)
+        return piece
 
     def _cells(self, first: int, text: str, names: list[str]) -> tuple[np.ndarray, list[str], int]:
         """The line of each row in `text`, all their cells, and the step from one row to the next."""

@@ -131,12 +131,12 @@ def named_rows(
 
     `names` are columns that the user asked for. `wide` lets the text of a headerless row fill several cells.
     """
-    start = list(dropwhile(lambda row: COMMENT(row[1][0]) and len(row[1]) < 2, islice(rows, SAMPLE_ROWS)))
+    start = list(islice(dropwhile(_is_comment, rows), SAMPLE_ROWS))
     at = _header_row(file, start, names)
     if at:
         log.info("%s: the header is on line %d; skipped what is above it", file.name, start[at][0])
     line, header = (0, []) if at is None else (start[at][0], trimmed(start[at][1]))
-    start = list(dropwhile(lambda row: COMMENT(row[1][0]), start)) if at is None else start[at + 1 :]
+    start = start if at is None else start[at + 1 :]
     keys, width = [plain(name) for name in header], len(header)
     if header and not (known := names or (_IDS.intersection(keys) and _TEXTS.intersection(keys))):
         advice = "if it is a record, put the header 'id, text' above it"
@@ -163,6 +163,11 @@ def named_rows(
             elif len(cells) < width or any(map(str.strip, cells[width:])):
                 raise file.error(line, f"found {counted(len(cells), 'column')}, but the header has {width}")
         yield line, dict(zip(header, cells, strict=False))
+
+
+def _is_comment(row: Row) -> bool:
+    """Unless it names columns, as `# id, text` and `#, id, text` do."""
+    return bool(COMMENT(row[1][0])) and not (len(row[1]) > 1 and _TEXTS.intersection(map(plain, row[1])))
 
 
 def _is_short(cell: str) -> bool:

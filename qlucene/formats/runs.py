@@ -134,7 +134,7 @@ class _Numbers:
 
 def _decimals(score: str) -> int:
     """The decimal places of a written number: 4 for `1.5000` and for `1.5e-3`."""
-    found = re.search(r"(?:\.(\d*))?(?:e([+-]?\d{1,4}))?$", score[-400:], re.IGNORECASE)
+    found = re.search(r"(?:[.,](\d*))?(?:e([+-]?\d{1,4}))?$", score[-400:], re.IGNORECASE)
     return max(len(found[1] or "") - int(found[2] or 0), 0) if found else 0
 
 

@@ -228,7 +228,7 @@ def test_an_array_is_streamed(write):
     assert count == 2000 and peak < path.stat().st_size / 5
 
 
-@pytest.mark.parametrize("header", ["Column1,Column2", "0,1", "Corpus\nid,text"])
+@pytest.mark.parametrize("header", ["Column1,Column2", "0,1", "# saved, by me", "Corpus\nid,text"])
 def test_what_stands_above_the_documents_is_not_one(write, header):
     assert read(write("a.csv", f"{header}\nd1,cats\nd2,dogs\n")) == [("d1", "cats"), ("d2", "dogs")]
 

@@ -74,6 +74,12 @@ def test_toml(write, saved):
     reloaded(data)
 
 
+def test_toml_names_the_encoding_of_its_word_lists(write):
+    folder = write("pets", {**BEIR, "a.toml": PARTS + 'stopwords = "stop"\nlist_encoding = "utf-16"\n'})
+    (folder / "stop").write_text("été\n", encoding="utf-16")
+    assert load_dataset(folder / "a.toml").options.analysis.stopwords == ("été",)
+
+
 def test_toml_builds_on_another_dataset(write):
     folder = write("pets", {**BEIR, "a.toml": 'dataset = "."\nsplit = "dev"\nindex = "indexes/pets"\n'})
     data = reloaded(load_dataset(folder / "a.toml"))

@@ -33,6 +33,7 @@ BUILDING_KEYS = (
 """They matter only while an index is built."""
 _SOURCES = ("documents", "index", "topics", "qrels")
 _WORD_LISTS = ("stopwords", "user_words")
+_LIST_ENCODINGS = ("encoding", "list_encoding")
 _KINDS: dict[str, type] = {
     **dict.fromkeys(("name", "dataset", "split", "topics", "qrels", "qrels_format"), str),
     **dict.fromkeys(("documents", "index", "topic_fields", "measures"), list),
@@ -116,7 +117,8 @@ def read_toml(path: Path) -> tuple[Description, list[Path]]:
                 description[key] = os.path.abspath(path.parent / description[key])
         lists = {key: path.parent / given[key] for key in _WORD_LISTS if isinstance(given.get(key), str)}
         for key, words in lists.items():
-            description[key] = list(read_words(words, Reading(description.get("encoding", "utf-8"))))
+            encodings = {each: description[each] for each in description.keys() & _LIST_ENCODINGS}
+            description[key] = list(read_words(words, Reading(**encodings)))
     except (QluceneError, ValueError, RecursionError) as error:
         raise QluceneError(f"{path}: {error}") from error
     return description, list(lists.values())

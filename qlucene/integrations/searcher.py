@@ -226,7 +226,9 @@ class Searcher:
             )
         topics = dict(zip(qids, self._analysed(queries, model), strict=True))
         found = Runner(self.index, self.index.request(topics, k, threads=threads)).ranking(model).hits
-        reported = as_anserini_reports if model.first is model and runs_in_lucene(model) else np.asarray
+        # Anserini leaves the scores raw where it cannot sort ties by id.
+        rounds = model.first is model and runs_in_lucene(model) and self.index.reader.sorts_by_id
+        reported = as_anserini_reports if rounds else np.asarray
         return {
             qid: self._listed(found.docnos[span].tolist(), reported(found.scores[span]).tolist())
             for qid, span in zip(qids, found.spans(), strict=True)

@@ -67,7 +67,7 @@ def test_hits_and_ties_are_pyserinis(old_indexes, topics, model):
     searcher = qlucene.Searcher(old_indexes["unique"])
     SETTINGS[model](searcher)
     for query, hits in zip(topics.values(), theirs, strict=True):
-        assert [hit.docid for hit in searcher.search(query, 30)] == list(dict(hits))
+        assert [(hit.docid, hit.score) for hit in searcher.search(query, 30)] == hits
 
 
 @pytest.mark.parametrize("threads", [1, 2])

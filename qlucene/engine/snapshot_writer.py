@@ -70,7 +70,8 @@ def _write_ids(export: Path, store: StoreWriter, live: Array) -> Array:
         start = offsets(sizes)[repeated[0]]
         docno = (export / "id.text").read_bytes()[start : start + sizes[repeated[0]]].decode()
         raise QluceneError(
-            f"the document id {docno!r} is repeated; index with --keep-first to keep the first"
+            f"the document id {docno!r} is repeated; index with --keep-first to keep the first, "
+            "or search by a lucene-* model"
         )
     if len(documents) != live.sum():
         raise QluceneError("some documents have no `id` field, so this is not an Anserini index")

@@ -156,6 +156,8 @@ def _sources(paths: list[StrPath], reading: Reading) -> Iterator[tuple[Place, st
     names = reading.text_fields
     for path in paths:
         if isinstance(found := named.documents(path, all_fields=bool(names)), tuple):
+            if reading.format:
+                raise QluceneError(f"--input-format is for files, and ir_datasets reads {found[0].name}")
             yield found[0], "named", found[1]
             continue
         for file, layout in _document_files(found, reading, alone=len(paths) == 1):

@@ -199,6 +199,8 @@ def _load(description: Description, files: list[Path], again: bool = False) -> D
     base, split = description.pop("dataset", None), description.pop("split", None)
     parts = _parts(base, split, description) if base else {}
     _refuse_split("this dataset", None if base else split)
+    if split and "qrels" in description and on_disk(parts["qrels"]) and not again:
+        raise QluceneError("--split chooses the judgments, and so does --qrels; give one of them")
     if "index" in description:
         parts.pop("documents", None)
     whole = parts | description

@@ -30,7 +30,7 @@ class Reading:
     qrels_encoding: str | None = None
     run_encoding: str | None = None
     list_encoding: str | None = None
-    """Of word lists and folds. Like the three above, it is `encoding` unless given."""
+    """Of word lists, folds and priors. Like the three above, it is `encoding` unless given."""
     qrels_columns: str | None = None
     run_columns: str | None = None
     """The names of a file's columns in order, with `-` for one to skip: `-,qid,docno,score`."""

@@ -69,11 +69,12 @@ def compare(
     from qlucene.experiments.collection import Setup
     from qlucene.experiments.comparison import Experiment, run_experiment
     from qlucene.formats.datasets.loading import is_pipe
+    from qlucene.pipeline.parser import parse_model
     from qlucene.report.summaries import comparison_tables
     from qlucene.report.tables import show
     from qlucene.saving.folder import check_output, save
 
-    refuse_unread("--topics", "--qrels")
+    refuse_unread("--topics", "--qrels", pipelines=map(parse_model, models or ()))
     if not tune:
         refuse_flags("needs --tune", "--grid", "--folds", "--validation", "--validation-topics")
     if each_field and flags.keys["topic_fields"]:

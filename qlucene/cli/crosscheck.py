@@ -61,8 +61,8 @@ def crosscheck(
     from qlucene.report.crosschecks import crosscheck_tables, validation_tables
     from qlucene.report.tables import show
 
-    refuse_unread()
     ranking, testing = keys.applied(model), Testing(test, alpha, seed)
+    refuse_unread(pipelines=[ranking])
     has_departures = not runs and str(ranking).startswith("lucene-")
     if runs:
         refuse_flags("is for a search; each hit of --run is checked", "--hits")
@@ -75,7 +75,7 @@ def crosscheck(
         refuse_flags(reason, "--measure", "--test", "--alpha", "--seed", *([] if runs else ["--partial"]))
         judged = feedback_qrels(ranking, qrels, qrels_format, reading)
     asked = qlucene.read_topics(topics, topic_fields or (), reading)
-    index = qlucene.Index(indexes, analysis)
+    index = qlucene.Index(indexes, analysis, reading=reading)
     shared: dict[str, Any] = {"qrels": judged, "partial": partial, "remove_query": remove_query}
     if runs:
         tables, ok = [], True

@@ -55,8 +55,8 @@ def explain(
         raise QluceneError(
             "give either --query TEXT, or --topics FILE; that, --qrels and --remove-query need --topic ID"
         )
-    refuse_unread()
     ranking = keys.applied(model)
+    refuse_unread(pipelines=[ranking])
     asked: Topic = query or ""
     if topics:
         known = qlucene.read_topics(topics, topic_fields or (), reading)
@@ -64,7 +64,7 @@ def explain(
             raise QluceneError(f"{topics} has no topic {topic!r}; it has {examples(list(known))}")
         asked = known[topic]
     judged = feedback_qrels(ranking, qrels, qrels_format, reading)
-    index = qlucene.Index(indexes, analysis)
+    index = qlucene.Index(indexes, analysis, reading=reading)
     options: dict[str, Any] = {"qid": topic or SINGLE, "remove_query": remove_query, "qrels": judged}
     show(explanation_tables(qlucene.explain(index, asked, docnos, ranking, **options), format), format)
     if html:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from qlucene.cli.options import Output, OutputFormat
+from qlucene.cli.options import Output, OutputFormat, refuse_unread
 from qlucene.settings import Reading
 
 
@@ -25,5 +25,6 @@ def fuse(
     """Combine several runs into one."""
     import qlucene
 
+    refuse_unread("--run")
     run = qlucene.fuse(runs, method, weights or None, hits, reading)
     qlucene.write_run(run, output or sys.stdout, run.attrs["model"], output_format)

@@ -6,7 +6,7 @@ type gets the group's flags in its place.
 
 import inspect
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import wraps
 from pathlib import Path
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
     from qlucene.pipeline.stage import Stage
 
+_LISTS = ("--stopwords", "--user-dictionary", "--folds", "--prior")
 _ANALYSIS, _STORAGE, _MODEL = "Analysis", "Indexing", "Exact models"
 
 
@@ -77,21 +78,24 @@ QrelsFormat = Annotated[
 ]
 
 
-def refuse_unread(*inputs: str) -> None:
+def refuse_unread(*inputs: str, pipelines: "Iterable[Stage]" = ()) -> None:
     """Refuse the flags that say how to read a file which the command is not given.
 
     `inputs` are the flags of the files that the command always reads, under other names or none.
     """
-    given = given_flags().union(inputs)
+    given = {*given_flags(), *inputs}
+    for pipeline in pipelines:  # the files that a model string names are runs, or lists such as priors
+        lists = {file for _, part in pipeline.parts() for file in part.files()}
+        given.update("--prior" if file in lists else "--run" for file in pipeline.files())
     for flag in ("--topics", "--qrels", "--run"):
         if flag not in given:
             own = (
                 each for each in sorted(given) if each.startswith(f"{flag}-") and each != "--topics-format"
             )
             refuse_flags(f"needs {flag}", *own, *(["--topic-field"] if flag == "--topics" else []))
-    if given.isdisjoint(("--stopwords", "--user-dictionary", "--folds", *inputs)):
-        refuse_flags("is for a file of words or folds, and none is given", "--list-encoding")
-    if given.isdisjoint(("--input", "--topics", "--qrels", "--run", "--stopwords", "--user-dictionary")):
+    if given.isdisjoint((*_LISTS, *{"--topics"} & {*inputs})):  # a dataset's TOML file may name a list
+        refuse_flags("is for a file of words, folds or priors, and none is given", "--list-encoding")
+    if given.isdisjoint(("--input", "--topics", "--qrels", "--run", *_LISTS)):
         refuse_flags("is for reading a file, and none is given", "--encoding", "--keep-first")
 
 

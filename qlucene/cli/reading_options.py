@@ -18,7 +18,7 @@ def reading_flags(
     topics_encoding: Annotated[str | None, _option("Of the topics alone.")] = None,
     qrels_encoding: Annotated[str | None, _option("Of the qrels alone.")] = None,
     run_encoding: Annotated[str | None, _option("Of the runs alone.")] = None,
-    list_encoding: Annotated[str | None, _option("Of word lists and folds alone.")] = None,
+    list_encoding: Annotated[str | None, _option("Of word lists, folds and priors alone.")] = None,
     qrels_columns: Annotated[str | None, _option("In order, such as docno,qid,-,label.", "NAMES")] = None,
     run_columns: Annotated[str | None, _option("In order, such as qid,-,docno,score,rank.", "NAMES")] = None,
     keep_first: Annotated[

@@ -46,12 +46,12 @@ def rerank(
     """Order a run's documents by the reference scorer."""
     import qlucene
 
-    refuse_unread()
     refuse_flags("is for a search; the candidates of a rerank are the hits of --run", "--candidates")
     ranking = keys.applied(model, reranks=True)
+    refuse_unread(pipelines=[ranking])
     asked = qlucene.read_topics(topics, topic_fields or (), reading)
     candidates = qlucene.read_run(run, reading)
     judged = feedback_qrels(ranking, qrels, qrels_format, reading)
-    index = qlucene.Index(indexes, analysis, scheduler)
+    index = qlucene.Index(indexes, analysis, scheduler, reading)
     reranked = index.rerank(asked, candidates, ranking, depth, qrels=judged)
     qlucene.write_run(reranked, output or sys.stdout, shareable(str(ranking)), output_format)

@@ -60,18 +60,18 @@ def search(
     if (topics is None) == (query is None):
         raise QluceneError("give either --topics FILE or --query TEXT")
     require_choice("--output-format", output_format, FORMATS)
-    refuse_unread()
     if not topics:
         refuse_flags("needs the ids of --topics", "--remove-query")
     model = flags.first_stage(indexes[0])
     ranking = keys.applied(f"{model}+rerank:{rerank}" if rerank else model)
+    refuse_unread(pipelines=[ranking])
     asked = qlucene.read_topics(topics, topic_fields or (), reading) if topics else query or ""
     judged = feedback_qrels(ranking, qrels, qrels_format, reading)
-    index = qlucene.Index(indexes, analysis, scheduler)
+    index = qlucene.Index(indexes, analysis, scheduler, reading)
     ranking = flags.in_language(ranking, index.analysis.language)
     queries = index.prepare(asked)
-    if show_query:
-        plan = index.plan(queries, ranking, threads=threads, remove_query=remove_query, qrels=judged)
+    for retrieval in ranking.first.retrievals() if show_query else ():
+        plan = index.plan(queries, retrieval, threads=threads, remove_query=remove_query, qrels=judged)
         for qid, terms in plan.queries.items():
             heaviest = sorted(terms, key=lambda term: -terms[term])
             print(f"query {qid}:", *(f"{term}^{terms[term]:.4g}" for term in heaviest), file=sys.stderr)

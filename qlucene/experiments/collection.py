@@ -172,6 +172,7 @@ def request_of(dataset: Dataset, index: Index, setup: Setup) -> tuple[Request, A
 def open_collection(dataset: Dataset, setup: Setup) -> Collection:
     """Build or reuse the dataset's index, and check that its topics and judgments belong to it."""
     index, checksums = _index(dataset, setup)
+    index.reading = dataset.options.reading
     if dataset.documents and dataset.options.analysis.leaves_language_open:
         texts = index.reader.sample_texts.values() or dataset.texts().values()
         warn_unless_english(f"the texts of {dataset.name}", texts)

@@ -31,7 +31,7 @@ from qlucene.pipeline.scorer import Plan
 from qlucene.query import Topic
 from qlucene.ranking import Hits
 from qlucene.recent import Recent
-from qlucene.settings import Analysis
+from qlucene.settings import Analysis, Reading
 from qlucene.storage import StrPath, note_input
 from qlucene.workers import workers_of
 
@@ -63,7 +63,11 @@ class Index:
     """
 
     def __init__(
-        self, path: StrPath | Sequence[StrPath], analysis: Analysis | None = None, client: Any = None
+        self,
+        path: StrPath | Sequence[StrPath],
+        analysis: Analysis | None = None,
+        client: Any = None,
+        reading: Reading = Reading(),
     ) -> None:
         self.paths = list(map(_folder, [path] if isinstance(path, str | os.PathLike) else path))
         for each in self.paths:
@@ -79,6 +83,8 @@ class Index:
         self.workers = workers_of(client)
         self.working_folder = Path()
         """What a model's relative path starts from: on a worker, the client's working directory."""
+        self.reading = reading
+        """How the files that a model string names are read: runs and priors."""
         self.documents_scored = 0
         self.recent_counts: Recent[Counts] = Recent(_KEPT_MODELS)
         self.recent_rankers: list[Recent[PartRanker]] = [Recent(_KEPT_MODELS) for _ in self.reader.shards]
@@ -101,7 +107,13 @@ class Index:
     def __reduce__(self) -> tuple[Any, ...]:
         """Another process opens the same files."""
         paths = tuple(path.resolve() for path in self.paths)
-        return _reopened, (paths, self.analyzer.given, self.fingerprint, self.working_folder.absolute())
+        return _reopened, (
+            paths,
+            self.analyzer.given,
+            self.fingerprint,
+            self.working_folder.absolute(),
+            self.reading,
+        )
 
     def __enter__(self) -> "Index":
         return self
@@ -268,9 +280,11 @@ class Index:
 
 
 @lru_cache(maxsize=8)
-def _reopened(paths: tuple[Path, ...], analysis: Analysis | None, fingerprint: str, folder: Path) -> Index:
+def _reopened(
+    paths: tuple[Path, ...], analysis: Analysis | None, fingerprint: str, folder: Path, reading: Reading
+) -> Index:
     try:
-        index = Index(paths, analysis)
+        index = Index(paths, analysis, reading=reading)
     except QluceneError as error:
         raise QluceneError(f"on a worker, which must see the same files: {error}") from error
     index.working_folder = folder

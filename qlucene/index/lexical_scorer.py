@@ -61,8 +61,9 @@ class LexicalScorer(Scorer):
     @cached_property
     def file_prior(self) -> Array:
         """ln P(d) of every document, if the prior is a file; else empty."""
-        file = self.model.prior_file
-        return priors.file_prior(self.index.counts, self.index.working_folder / file) if file else np.empty(0)
+        if not (file := self.model.prior_file):
+            return np.empty(0)
+        return priors.file_prior(self.index.counts, self.index.working_folder / file, self.index.reading)
 
     @abstractmethod
     def statistics(self, features: Array) -> Statistics:

@@ -10,6 +10,7 @@ import numpy as np
 from qlucene.console import counted, examples
 from qlucene.errors import QluceneError
 from qlucene.models.base import Array
+from qlucene.settings import Reading
 from qlucene.storage import file_states
 
 if TYPE_CHECKING:
@@ -17,10 +18,10 @@ if TYPE_CHECKING:
 
 
 @lru_cache(maxsize=1)
-def _file_prior(counts: "TermCounts", file: Path, state: tuple[int, ...]) -> Array:
+def _file_prior(counts: "TermCounts", file: Path, state: tuple[int, ...], reading: Reading) -> Array:
     from qlucene.formats.lists import read_weights
 
-    given = read_weights(file)
+    given = read_weights(file, reading)
     documents, everything = counts.locate(list(given)), np.arange(len(counts))
     if unknown := [docno for docno, document in zip(given, documents.tolist(), strict=True) if document < 0]:
         raise QluceneError(
@@ -41,10 +42,10 @@ def _file_prior(counts: "TermCounts", file: Path, state: tuple[int, ...]) -> Arr
         return np.log(weights / math.fsum(weights))
 
 
-def file_prior(counts: "TermCounts", file: Path) -> Array:
+def file_prior(counts: "TermCounts", file: Path, reading: Reading) -> Array:
     """ln P(d) for each of the collection's documents, in proportion to the weights in a file."""
     if not (state := file_states([file]).get(file)):
         raise QluceneError(
             f"unknown prior {str(file)!r}; choose from: none, uniform, length, or a file that exists"
         )
-    return _file_prior(counts, file, state)
+    return _file_prior(counts, file, state, reading)

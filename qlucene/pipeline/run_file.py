@@ -32,7 +32,7 @@ class RunFile(Stage):
         from qlucene.formats.runs import read_run
 
         index, request = runner.index, runner.request
-        run, ids = read_run(index.working_folder / self.path), list(request.queries)
+        run, ids = read_run(index.working_folder / self.path, index.reading), list(request.queries)
         theirs = run["qid"].unique().tolist()
         names = pair_ids(ids, theirs, "the topics", self.path, complete=False)
         if ids and not names:

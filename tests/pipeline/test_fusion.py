@@ -95,3 +95,21 @@ def test_shared_stages_run_once(monkeypatch, tmp_path):
 def test_a_fusion_has_no_one_model_to_explain(index):
     with pytest.raises(QluceneError, match=r"name one of its models \(lucene-bm25; jm\)"):
         qlucene.explain(index, "bees", "d011", "rrf(bm25; jm)")
+
+
+def test_the_files_that_a_string_names_are_read_as_the_flags_say(index, command, tmp_path):
+    (tmp_path / "run").write_text("d011,1,2.0\nd001,1,3.0\n", encoding="utf-16")
+    (tmp_path / "prior").write_text(
+        "".join(f"{docno} 1\n" for docno in index.counts.docnos(np.arange(126))), "utf-16"
+    )
+    search = (
+        "search",
+        "--index",
+        index.paths[0],
+        "--query",
+        "bees",
+        "--model",
+        "run:run+rerank:jm:prior=prior",
+    )
+    flags = ("--run-encoding", "utf-16", "--run-columns", "docno,qid,score", "--list-encoding", "utf-16")
+    assert [line.split()[2] for line in command(*search, *flags).stdout.splitlines()] == ["d011", "d001"]

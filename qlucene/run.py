@@ -31,7 +31,11 @@ _IDS = {
 RUN_COLUMNS = {**_IDS, "score": ("score", "sim similarity rsv"), "rank": ("rank",)}
 QRELS_COLUMNS = {
     **_IDS,
-    "label": ("label", "relevance rel grade judgment judgement relevant isrelevant rating", "score"),
+    "label": (
+        "label",
+        "relevance rel grade judgment judgement relevancy relevant isrelevant rating",
+        "score",
+    ),
 }
 _FLOAT32_STEP = 2.0**-23
 _TIE = 1e-6

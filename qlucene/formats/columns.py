@@ -19,6 +19,8 @@ from qlucene.run import named_columns
 
 _IDS = ("qid", "docno")
 _SAMPLE_LINES = 4000  # enough for several topics of a run
+_ENOUGH_ROWS = 10  # for their order not to be chance
+_TRUTHS = {"true": "1", "false": "0"}
 _FILLERS = {"", "0", "q0", "iter", "iteration", "tag", "index", "unnamed0", "text"}
 """Columns that cannot hold a grade, a score or a rank."""
 
@@ -74,9 +76,8 @@ class TextTable:
             sample = delimited.first_lines(file.head)
             sample = sample[len(sample) // 2 :]
             trec = all(re.match(r"\s*\S*\d\S*\s+(Q0|\d+)(\s+\S+){2}(\s|$)", text) for text in sample)
-            if len({len(self.split(text)) for text in sample}) > 1 or (
-                trec and len(self.split(sample[0])) < 4
-            ):
+            widths = {len(self.split(text)) for text in sample}
+            if len(widths) != 1 or min(widths) < (4 if trec else 2):
                 self.mark = " "
         self.rows: list[Row] = [row for row in enumerate(map(self.split, lines), 1) if row[1]]
         """Those at the start of the file; once the columns have names, without the header."""
@@ -107,7 +108,7 @@ class TextTable:
             return [], {}
         width = len(self.rows[0][1])
         sample = [*map(list, zip(*(cells for _, cells in self.rows if len(cells) >= width), strict=False))]
-        if header and width == len(header) + 1 and counts_rows(sample[0]):
+        if header and width == len(header) + 1 and _counts_rows(sample[0]):
             header = ["", *header]  # pandas and R give their index no name
         try:
             names = columns.names() or header or by_position(sample)
@@ -118,10 +119,11 @@ class TextTable:
     def _take_header(self, columns: Columns) -> Row:
         """Take any header, and the title above it, from the rows. Without one, give the first row's line."""
         file, (line, first) = self.file, self.rows[0]
+        ids = {key: columns.known[key] for key in _IDS}
         for at, (number, cells) in enumerate(self.rows[:HEADER_ROWS]):
-            if len(named_columns(cells, {key: columns.known[key] for key in _IDS}, file.at(number))) == len(
-                _IDS
-            ):
+            if any(as_number(cell) > 0 for cell in cells):
+                continue
+            if len(named_columns(cells, ids, file.at(number))) == len(ids):
                 if any(
                     len(above) == len(cells) and any(map(str.isdigit, above)) for _, above in self.rows[:at]
                 ):
@@ -158,6 +160,8 @@ class TextTable:
         piece = {"line": lines, "qid": qids, "docno": np.array(cells[wanted["docno"] :: step], object)}
         for column in (column for column in wanted if column not in _IDS):
             values = cells[wanted[column] :: step]
+            if column == "label":
+                values = [_TRUTHS.get(value.lower(), value) for value in values]
             # Spreadsheets part cells by semicolons where the comma is the decimal mark.
             numbers = _numbers([each.replace(",", ".") for each in values] if self.mark == ";" else values)
             if (wrong := np.isnan(numbers)).any() and column != lenient:
@@ -196,8 +200,13 @@ def _has_number(cells: list[str]) -> bool:
     return any(re.search(r"\d", c) if len(cells) == 2 else not np.isnan(as_number(c)) for c in cells)
 
 
-def counts_rows(column: list[str]) -> bool:
-    """Whether a column could be the index that pandas writes: whole numbers, none the same as the next."""
+def starts_with_index(first: list[str], second: list[str]) -> bool:
+    """Whether the first column could be pandas' index, and the second the topics."""
+    one_word = len(set(second)) == 1 and first[0] != "0"
+    return len(first) > 1 and _counts_rows(first) and not is_filler(second) and not one_word
+
+
+def _counts_rows(column: list[str]) -> bool:
     return all(map(str.isdigit, column)) and all(a != b for a, b in pairwise(column))
 
 
@@ -207,7 +216,7 @@ def check_grouping(topics: list[str], *others: list[str]) -> None:
     def groups(column: list[str]) -> int:
         return len(list(groupby(column)))
 
-    if groups(topics) > len(set(topics)):
+    if groups(topics) > len(set(topics)) and len(topics) >= _ENOUGH_ROWS:
         for column in others:
             if 1 < groups(column) == len(set(column)) <= len(column) / 2:
                 raise ValueError(
@@ -227,5 +236,4 @@ def _numbers(cells: list[str]) -> np.ndarray:
         with suppress(orjson.JSONDecodeError):
             if len(numbers := orjson.loads(b"[%b]" % listed)) == len(cells):
                 return np.array(numbers, dtype=float)
-    truths = {"true": 1.0, "false": 0.0}
-    return np.array([truths.get(cell.lower(), as_number(cell)) for cell in cells], dtype=float)
+    return np.array([as_number(cell) for cell in cells], dtype=float)

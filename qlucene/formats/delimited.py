@@ -3,7 +3,7 @@
 import csv
 import re
 from collections.abc import Iterator, Sequence
-from itertools import chain, dropwhile, islice
+from itertools import chain, dropwhile, islice, product
 
 from qlucene import limits
 from qlucene.console import counted, examples, log
@@ -120,8 +120,10 @@ def trimmed(cells: list[str]) -> list[str]:
 def only_counts_columns(cells: list[str]) -> bool:
     """Whether a row is what tools write over columns with no names: `0, 1`, `Column1, Column2`, `V1, V2`."""
     names = [plain(cell[:20]) for cell in cells if cell.strip()]
-    numbered = all(re.fullmatch(r"(column|col|field|var|[cvx])\d", name) for name in names)
-    return len(names) > 1 and (numbered or names == [str(number) for number in range(len(names))])
+    starts = [("", 0), *product(("column", "col", "field", "var", "c", "v", "x"), (0, 1))]
+    return len(names) > 1 and any(
+        all(n == f"{word}{at}" for at, n in enumerate(names, first)) for word, first in starts
+    )
 
 
 def named_rows(
@@ -205,19 +207,22 @@ def _check_unnamed(file: File, rows: list[Row], wide: bool) -> None:
     if not rows or min(len(cells) for _, cells in rows) < 2:
         return
     firsts, *others = zip(*([cell.strip() for cell in cells] for _, cells in rows), strict=False)
-    patterns = [re.sub(r"\d+", "0", first) for first in firsts]
+    patterns = {re.sub(r"\d+", "0", first) for first in firsts[1:]}
+    wordy = sum(len(first.split()) > _WORDS_IN_NAME for first in firsts) * 2 > len(rows)
+    # Single words may be short texts, so they pass for ids only after text or after numbers from 0.
+    word = r"(?!.*://)[!-~]{1,99}" if wordy or firsts[0] == "0" else r"(?!.*://)(?=.*\d)[!-~]{1,99}"
     ids_later = (
         len(rows) > 1
-        and any(  # not in the first row, which may be a header
-            len(set(cells)) == len(cells) and all(re.fullmatch(r"(?!.*://)[!-~]{1,99}", c) for c in cells[1:])
+        and any(  # the first row may be an unknown header
+            len(set(cells)) == len(cells) and all(re.fullmatch(word, cell) for cell in cells[1:])
             for cells in others
         )
     )
     problems = {
         "this looks like a title": (
             not any(cells[0] for cells in others)
-            and len(set(patterns[1:])) == 1
-            and patterns[0] != patterns[1]
+            and len(patterns) == 1
+            and re.sub(r"\d+", "0", firsts[0]) not in patterns
         ),
         "the first column may be row numbers, beside the ids": (
             ids_later and sum(map(any, others)) > 1 and all(map(str.isdigit, firsts))
@@ -226,8 +231,7 @@ def _check_unnamed(file: File, rows: list[Row], wide: bool) -> None:
             ids_later and not all(re.fullmatch(r"[!-~]*", first) for first in firsts[1:])
         ),
         "the first column seems to be text, and not ids": (
-            all(re.fullmatch(r"""\[['"].*\]""", cell) for cell in others[0])
-            or (not wide and sum(len(first.split()) > _WORDS_IN_NAME for first in firsts) * 2 > len(rows))
+            (wordy and not wide) or all(re.fullmatch(r"""\[['"].*\]""", cell) for cell in others[0])
         ),
     }
     for problem, found in problems.items():

@@ -59,19 +59,22 @@ def _unfolded(whole: Record, kind: str, names: Sequence[str]) -> Iterable[Record
         return None
     if len(lists) == 1 and all(isinstance(item, dict) for item in lists[0]):  # {"documents": [...]}
         return lists[0]
-    own = find_keys(values[0], (*ids, *names)) if nested and values else []
+    inner = values[0] if nested and values else {}
     if kind in ("qrels", "run"):
-        if not nested or own:
-            return values if own else None
+        if not nested or find_keys(inner, (*TOPIC_IDS, "topic")):
+            return values if nested else None
         number = "label" if kind == "qrels" else "score"
         return ({"qid": q, "docno": d, number: value} for q in whole for d, value in whole[q].items())
     if not all(isinstance(value, str | dict) for value in values):
         return None
-    if own := find_keys(own, ids):
+    if (own := find_keys(inner, ids)) and "key" not in names:
         theirs = [str(value.get(own[0])) for value in values]
-        if own[0] in names or list(whole) == [str(row) for row in range(len(whole))]:  # pandas' index
-            return ({"key": key, **value} for key, value in whole.items())
-        if "key" not in names and theirs != list(whole) and len(set(theirs)) == len(theirs):
+        rival = theirs != list(whole) and len(set(theirs)) == len(theirs)
+        if find_keys(own, names) or (
+            rival and list(whole) == [*map(str, range(len(whole)))]
+        ):  # pandas' index
+            return values
+        if rival:
             raise ValueError(f"the ids may be the keys or {own[0]!r}; give --id-field key or {own[0]}")
     asked = ["id", *find_keys(["key"], names)]
     return (

@@ -26,7 +26,7 @@ _TOPIC_LABELS = {
     "con": r"concepts?(\(s\))?",
     "def": r"definitions?(\(s\))?",
 }
-_TOPIC_TAGS = {*_TOPIC_LABELS, "query", "question", "description", "narrative", "subtopic"}
+_TOPIC_TAGS = {*_TOPIC_LABELS, "query", "question", "description", "narrative", "subtopic", "text"}
 _TOPIC_RECORD = re.compile(r"<(doc|top|topic|query|question|row)[\s>]", re.IGNORECASE)
 _INLINE = frozenset(
     "a abbr acronym b bdi bdo big cite code dfn em font i kbd label mark q s samp small span strike strong "  # noqa: SIM905

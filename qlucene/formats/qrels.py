@@ -10,7 +10,14 @@ import pandas as pd
 from qlucene.console import counted
 from qlucene.errors import QluceneError, require_choice
 from qlucene.formats import classic
-from qlucene.formats.columns import Columns, TextTable, check_grouping, counts_rows, from_records, is_filler
+from qlucene.formats.columns import (
+    Columns,
+    TextTable,
+    check_grouping,
+    from_records,
+    is_filler,
+    starts_with_index,
+)
 from qlucene.formats.datasets import cranfield, named
 from qlucene.formats.fields import as_id, as_number
 from qlucene.formats.files import File, Place, open_input
@@ -92,7 +99,7 @@ def _only_format(columns: list[list[str]]) -> str:
                     and (within_topics(columns[2]) * 3 <= within_topics(second) * 2 or grades == {0})
                 ),
                 "column 1 may be row numbers (if it holds the topics, give --qrels-format trec)": (
-                    rows > 1 and counts_rows(first) and not is_filler(second)
+                    starts_with_index(first, second)
                 ),
             },
         )

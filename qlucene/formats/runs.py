@@ -13,7 +13,14 @@ import pandas as pd
 
 from qlucene.console import counted, log
 from qlucene.errors import QluceneError, require_choice
-from qlucene.formats.columns import Columns, TextTable, check_grouping, counts_rows, from_records, is_filler
+from qlucene.formats.columns import (
+    Columns,
+    TextTable,
+    check_grouping,
+    from_records,
+    is_filler,
+    starts_with_index,
+)
 from qlucene.formats.fields import as_number, plain
 from qlucene.formats.files import open_input
 from qlucene.formats.layouts import read_records, recognise
@@ -98,23 +105,20 @@ def _by_position(columns: list[list[str]]) -> list[str]:
     topics = pd.factorize(np.array(columns[0], dtype=object))[0]
     if width == 3:
         second, third = (_Numbers(topics, column) for column in columns[1:])
-        if (
-            not (third.could_rank and third.from_top)
-            or third.falls
-            or ((second.counts or second.falls) and not third.counts)
-        ):
-            raise ValueError(
-                "the third of three columns must be a rank, from 0 or 1, but does not look like one"
-            )
+        ranks = third.could_rank and (third.from_top or third.rises) and not third.falls
+        if not ranks or ((second.counts or second.falls) and not third.rises):
+            raise ValueError("the third of three columns must be a rank, but may be a score or an id")
         return ["qid", "docno", "rank"]
-    numbered = len(topics) > 1 and counts_rows(columns[0])
-    if (numbered and width > 6) or (not is_filler(columns[1]) and (numbered or width == 5)):
-        raise ValueError("column 1 may be row numbers, and not the topics")
+    if starts_with_index(*columns[:2]) or (width == 5 and not is_filler(columns[1])):
+        raise ValueError("column 2 is not TREC's Q0, so column 1 may not hold the topics")
     fourth, fifth = (_Numbers(topics, column) for column in columns[3:5])
-    if all(re.match("[A-Za-z]", cell) for cell in columns[3]) or (fourth.fractions and fifth.could_rank):
+    framed = is_filler(columns[1]) and all(len(set(column)) == 1 for column in columns[5:])
+    if (fourth.fractions and fifth.could_rank) or (fourth.words and not framed):
         raise ValueError("column 4 does not look like the ranks of TREC's layout")
     if fifth.counts and fourth.falls and not (fourth.could_rank and fourth.from_top):
         raise ValueError("column 5 counts 1, 2, 3, as ranks do, where TREC's layout has the scores")
+    if width > len(_TREC) and not framed and topics[-1] == len(topics) - 1 > 0:
+        raise ValueError("column 1 may be row numbers, and not the topics")
     return list(_TREC[:width])
 
 
@@ -122,13 +126,16 @@ class _Numbers:
     """What a column's values say about whether they are ranks."""
 
     def __init__(self, topics: np.ndarray, cells: list[str]) -> None:
-        values = np.nan_to_num([*map(as_number, cells)], posinf=-1, neginf=-1)
+        values = np.array([*map(as_number, cells)])
+        self.words, values = np.isnan(values).all(), np.nan_to_num(values, posinf=0, neginf=0)
         order = np.argsort(topics, kind="stable")
         steps = np.diff(values[order])[np.diff(topics[order]) == 0]
-        self.fractions = ((values < 0) | (values % 1 != 0)).any()
-        self.could_rank = not self.fractions and pd.MultiIndex.from_arrays([topics, values]).is_unique
+        self.fractions = (values % 1 != 0).any() or (values < -1).any()
+        distinct = pd.MultiIndex.from_arrays([topics, values]).is_unique
+        self.could_rank = distinct and not self.fractions and (values >= 0).all()
         self.from_top = len(set(topics[values <= 1])) * 2 >= len(set(topics))
-        self.counts = self.could_rank and self.from_top and len(steps) > 0 and (steps == 1).all()
+        self.rises = len(steps) > 0 and (steps > 0).all()
+        self.counts = self.could_rank and self.from_top and self.rises and (steps == 1).all()
         self.falls = (steps <= 0).all() and (steps < 0).any()
 
 

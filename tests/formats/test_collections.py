@@ -230,3 +230,20 @@ def test_a_part_of_cranfields_judgments_is_not_read_the_wrong_way_round(collecti
     expected = whole[(whole["qid"].astype(int) <= 112) & (whole["label"] >= lowest)]
     assert judgments(read_qrels(part, "cranfield")) == judgments(expected)
     assert judgments(read_qrels(write("right.csv", expected.to_csv()))) == judgments(expected)
+
+
+@pytest.mark.slow
+def test_cranfields_bm25_run_scores_the_same_however_it_is_saved(collections, write, tmp_path):
+    folder = collections / "cranfield"
+    data = dataset_from_files(
+        folder / "cran.all.1400.gz", topics=folder / "cran.qry", qrels=folder / "cranqrel"
+    )
+    run = qlucene.build_index(data.documents, tmp_path / "index").search(data.topics, "lucene-bm25", 1000)
+    swapped = run.assign(Q0="Q0", tag="t")[["qid", "Q0", "docno", "score", "rank", "tag"]]
+    whole_scores = run.assign(score=1000 - run["rank"])[["qid", "docno", "score"]]
+    for text in (swapped.to_csv(sep=" ", index=False), whole_scores.to_csv(), run.to_csv(), run.to_json()):
+        found = qlucene.evaluate(write("run", text), write("qrels", data.qrels.to_csv()), "AP")
+        assert round(found["AP"], 4) == 0.2878
+    for table, index in [(swapped, False), (swapped.iloc[:, :5], False), (whole_scores, False), (run, True)]:
+        with pytest.raises(QluceneError, match="--run-columns"):
+            qlucene.read_run(write("run", table.to_csv(sep=" ", header=False, index=index)))

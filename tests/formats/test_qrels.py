@@ -69,7 +69,7 @@ def test_conflicting_judgments(write):
         ("1 0 11\n1 0 12\n", "the grades are missing"),
         ("1 28 0 1\n1 35 0 1\n1 36 0 1\n", "--qrels-format smart"),
         ("doc7 L3\ndoc8 L0\n", "documents and grades, with no topics"),
-        ("7 1 1\n8 1 1\n7 2 1\n9 2 1\n", "not grouped by column 1"),
+        ("".join(f"{d} {q} 1\n" for q in (1, 2) for d in range(5, 11)), "not grouped by column 1"),
         ('{"qid": 1, "docno": 7, "label": 0}\n{"qid": 1, "docno": 8}\n', "line 2: the grade"),
     ],
 )

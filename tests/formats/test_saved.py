@@ -1,6 +1,7 @@
 """A small collection and its run, saved in every way that pandas and the csv module can.
 
-Each file gives the clean result or a refusal that names it, and the usual ways give the result.
+Each file gives the clean result or a refusal that names it, and the usual ways give the result. Nothing can
+tell a reordering with no header that is itself a valid TREC run, as when whole scores swap with ids.
 """
 
 import csv

@@ -158,6 +158,8 @@ class TextTable:
         spans = [(qid, len(list(same))) for qid, same in groupby(cells[wanted["qid"] :: step])]
         qids = np.array([qid for qid, _ in spans], object).repeat([count for _, count in spans])
         piece = {"line": lines, "qid": qids, "docno": np.array(cells[wanted["docno"] :: step], object)}
+        if self.mark != " " and (empty := (qids == "") | (piece["docno"] == "")).any():
+            raise self.file.error(lines[empty.argmax()], "the id is empty")
         for column in (column for column in wanted if column not in _IDS):
             values = cells[wanted[column] :: step]
             if column == "label":
@@ -185,6 +187,8 @@ class TextTable:
         for line, row_text in enumerate(text.split("\n"), first):
             if not (row := self.split(row_text)):
                 continue
+            if len(row) < width <= row_text.count(self.mark) + 1 and self.mark != " " and row_text[0] != "\t":
+                row += [""] * (width - len(row))  # its last cells are empty
             if len(row) != width and len(row_text.split()) == width:
                 row = row_text.split()
             if names[-1] == "tag" and len(row) > width and np.isnan(as_number(row[width - 1])):

@@ -17,6 +17,7 @@ import pickle, sys
 from arro3.io import read_parquet
 for batch in read_parquet(sys.stdin.buffer):
     pickle.dump((batch.schema.names, [column.to_pylist() for column in batch.columns]), sys.stdout.buffer)
+    sys.stdout.flush()
 """
 
 

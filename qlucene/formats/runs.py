@@ -53,9 +53,7 @@ def read_run(path: StrPath, reading: Reading = Reading(), stated_ranks: bool = F
         if (layout := recognise(file)) in ("json", "parquet"):
             hits = from_records(file, read_records(file, layout, "run"), columns)
             if "rank" in hits and "score" in hits:  # JSON has only null for minus infinity
-                hits["score"] = hits["score"].mask(
-                    np.equal(hits["score"].to_numpy(), np.array(None)), -np.inf
-                )
+                hits["score"] = [-np.inf if score is None else score for score in hits["score"].tolist()]
         else:
             table = TextTable(file)
             names, wanted = table.name(columns, _by_position)
@@ -63,10 +61,10 @@ def read_run(path: StrPath, reading: Reading = Reading(), stated_ranks: bool = F
             if trec and not stated_ranks:
                 wanted.pop("rank", None)
             hits = table.read(names, wanted, lenient="rank" if trec else "")
-            sample = [cells for _, cells in table.rows[:_SAMPLE]]
+            sample = [cells for _, cells in table.rows[:_SAMPLE] if len(cells) >= len(names)]
             if sample and "tag" in names:
                 attrs["tag"] = sample[0][names.index("tag")]
-            if "score" in wanted:
+            if sample and "score" in wanted:
                 attrs["decimals"] = max(_decimals(cells[wanted["score"]]) for cells in sample)
     lines = hits.pop("line").to_numpy()
     if not len(lines):

@@ -239,7 +239,10 @@ def test_cranfields_bm25_run_scores_the_same_however_it_is_saved(collections, wr
         folder / "cran.all.1400.gz", topics=folder / "cran.qry", qrels=folder / "cranqrel"
     )
     run = qlucene.build_index(data.documents, tmp_path / "index").search(data.topics, "lucene-bm25", 1000)
-    swapped = run.assign(Q0="Q0", tag="t")[["qid", "Q0", "docno", "score", "rank", "tag"]]
+    qlucene.write_run(run, tmp_path / "written", "t")
+    swapped = qlucene.read_run(tmp_path / "written").assign(Q0="Q0", tag="t")[
+        ["qid", "Q0", "docno", "score", "rank", "tag"]
+    ]
     whole_scores = run.assign(score=1000 - run["rank"])[["qid", "docno", "score"]]
     for text in (swapped.to_csv(sep=" ", index=False), whole_scores.to_csv(), run.to_csv(), run.to_json()):
         found = qlucene.evaluate(write("run", text), write("qrels", data.qrels.to_csv()), "AP")

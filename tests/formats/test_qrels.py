@@ -97,7 +97,7 @@ def test_bad_weights(write, row):
 
 
 def test_a_header_is_obeyed(write):
-    path = write("a.csv", "doc_id,query_id,is_relevant\n7,1,True\n8,1,False\n")
+    path = write("a.csv", "doc_id,query_id,is_relevant,comment\n7,1,True,\n8,1,False,off topic\n")
     assert rows(path) == [("1", "7", 1), ("1", "8", 0)]
 
 

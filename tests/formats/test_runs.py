@@ -102,6 +102,7 @@ def test_a_repeated_document(write):
         ("1 Q0 a 1 1 t\n\n1 Q0 b 2 NaN t\n", "line 3: the score 'NaN'"),
         ("1 Q0 a 1 1,5 t\n", "line 1: the score '1,5'"),
         ("1 Q0 a\0 1 1 t\n", "line 1: .*NUL"),
+        ("qid,docno,score\n1,,2\n", "line 2: the id is empty"),
         ("1\ta\t2.5\n", "line 1: the third of three columns must be a rank"),
         ("1\ta\t1\n1\tb\t1\n", "line 1: the third of three columns must be a rank"),
     ],

@@ -121,6 +121,11 @@ def as_qrels(
     return qrels[~repeated].reset_index(drop=True)
 
 
+def uses_judgments(run: pd.DataFrame) -> bool:
+    """Whether true relevance feedback went into a run. Of one that was read from a file, its tag tells."""
+    return bool(run.attrs.get("judged")) or "judged=true" in str(run.attrs.get("tag"))
+
+
 def topic_numbers(qids: np.ndarray) -> np.ndarray:
     """Each row's topic, numbered in the order of first rows. Quick where a topic's rows stand together."""
     starts = np.flatnonzero(np.r_[len(qids) > 0, qids[1:] != qids[:-1]])

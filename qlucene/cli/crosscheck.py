@@ -63,7 +63,7 @@ def crosscheck(
 
     ranking, testing = keys.applied(model), Testing(test, alpha, seed)
     refuse_unread(pipelines=[ranking])
-    has_departures = not runs and str(ranking).startswith("lucene-")
+    has_departures = not runs and bool(ranking.first.require_scoring().model.departures)
     if runs:
         refuse_flags("is for a search; each hit of --run is checked", "--hits")
     if departures and not has_departures:

@@ -29,8 +29,9 @@ def tune(
     from qlucene.report.summaries import tuning_tables, with_conventions
     from qlucene.report.tables import show
 
-    refuse_unread("--topics", "--qrels", pipelines=[keys.applied(model)])
-    ranking, (dataset,) = keys.applied(model), flags.load([name] if name else [])
+    ranking = keys.applied(model)
+    refuse_unread("--topics", "--qrels", pipelines=[ranking])
+    (dataset,) = flags.load([name] if name else [])
     outcome = grid_search.tune(dataset, ranking, tuning.plan(dataset, seed), measure, Setup(**setup))
     *tables, last = tuning_tables(outcome, format)
     conventions = dataset.conventions(own_measures=not measure)

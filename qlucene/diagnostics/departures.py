@@ -42,6 +42,8 @@ class Departures:
 
     lucene: str
     exact: str
+    judged: bool
+    """Whether their feedback reads the judgments."""
     steps: pd.DataFrame
     """departure; over the hits of the step before, score_change (the mean size), largest_score_change and
     kendall_tau; overlap_at_10; rbo; topics_changed (their top 10 differs) of `topics`."""
@@ -62,7 +64,7 @@ class Judge:
     testing: Testing
 
     def __call__(self, run: pd.DataFrame) -> pd.DataFrame:
-        return self.evaluator(run.assign(qid=run["qid"].map(self.names)).dropna(subset="qid"))
+        return self.evaluator.of_valid(run.assign(qid=run["qid"].map(self.names)).dropna(subset="qid"))
 
 
 class _Step(NamedTuple):
@@ -185,6 +187,7 @@ def switch_off(
     return Departures(
         str(lucene),
         str(exact),
+        lucene.judged,
         _steps(names, changes),
         effects,
         judge.testing if judge else Testing(),

@@ -18,7 +18,7 @@ from qlucene.evaluation.significance import Testing, significance
 from qlucene.formats.align import align_run
 from qlucene.formats.qrels import load_qrels
 from qlucene.formats.runs import load_run
-from qlucene.run import Table
+from qlucene.run import Table, uses_judgments
 from qlucene.settings import Reading
 from qlucene.storage import StrPath
 
@@ -77,11 +77,6 @@ class Scores:
         return records.assign(note=records["model"].map(notes)) if notes else records
 
 
-def uses_judgments(model: str) -> bool:
-    """Whether a model string, or the tag of a run that one made, has true relevance feedback in any stage."""
-    return "judged=true" in model
-
-
 def run_names(paths: Mapping[str, Any] | Sequence[StrPath]) -> Mapping[str, Any]:
     """Runs by the names given; else by their file names, or by their paths where two share one."""
     if isinstance(paths, Mapping):
@@ -125,7 +120,7 @@ def evaluate_runs(
         run = load_run(source, reading, name)
         aligned = align_run(run, evaluator.qrels, name)
         systems[name] = evaluator.of_valid(without_own_query(aligned, name) if remove_query else aligned)
-        if uses_judgments(f"{run.attrs.get('tag')} {run.attrs.get('model')}"):
+        if uses_judgments(run):
             notes[name] = [JUDGED_FEEDBACK]
         if not systems[name].to_numpy().any() and not run["docno"].isin(judgments["docno"]).any():
             ours, theirs = (examples(frame["docno"].head(4).tolist()) for frame in (run, judgments))

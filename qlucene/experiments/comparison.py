@@ -26,9 +26,9 @@ from qlucene.formats.datasets.loading import Dataset, checksum
 from qlucene.formats.runs import read_run
 from qlucene.models import LuceneBM25, Model
 from qlucene.pipeline.parser import System, with_shared_keys
-from qlucene.pipeline.run_file import uses_judgments
 from qlucene.pipeline.runner import Runner
 from qlucene.pipeline.stage import Stage
+from qlucene.run import uses_judgments
 from qlucene.storage import StrPath
 
 DEFAULT_MODELS = (
@@ -302,7 +302,7 @@ def _result(name: str, dataset: Dataset, experiment: Experiment) -> Result:
         label: note for label, run in runs.items() if (note := _notes(run, tunings.get(label), bool(plan)))
     }
     scores = Scores(
-        {label: evaluator(run) for label, run in runs.items()}, baseline, experiment.testing, notes
+        {label: evaluator.of_valid(run) for label, run in runs.items()}, baseline, experiment.testing, notes
     )
     return Result(
         name, collection, models, runs, tunings, scores, collection.conventions(not experiment.measures)

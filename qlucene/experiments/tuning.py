@@ -107,7 +107,7 @@ class Tuning:
 
 
 def _score(runner: Runner, evaluator: Evaluator, pipeline: Stage) -> np.ndarray:
-    return evaluator(runner.run(pipeline)).to_numpy()[:, 0]
+    return evaluator.of_valid(runner.run(pipeline)).to_numpy()[:, 0]
 
 
 def sweep(index: Index, request: Request, pipelines: Sequence[Stage], measure: str) -> pd.DataFrame:

@@ -11,7 +11,6 @@ import numpy as np
 from qlucene.console import counted, examples, log
 from qlucene.errors import QluceneError, require_choice, require_count
 from qlucene.models.base import Array
-from qlucene.pipeline.run_file import uses_judgments
 from qlucene.pipeline.stage import Parts, Ranking, Stage, prefixed
 from qlucene.ranking import Hits, best_first, scaled
 from qlucene.settings import Reading
@@ -111,6 +110,7 @@ def fuse(
 ) -> "pd.DataFrame":
     """One run from several, in any form that `evaluate` takes. It keeps every hit, or `hits` a topic."""
     from qlucene.formats.runs import load_run
+    from qlucene.run import uses_judgments
 
     require_choice("fusion method", method, METHODS)
     if hits is not None:

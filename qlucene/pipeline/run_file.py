@@ -11,16 +11,9 @@ from qlucene.pipeline.stage import Ranking, Stage
 from qlucene.ranking import Hits
 
 if TYPE_CHECKING:
-    import pandas as pd
-
     from qlucene.pipeline.runner import Runner
 
 _CHECKED = 100  # hits that are looked up, to tell a run on some other collection
-
-
-def uses_judgments(run: "pd.DataFrame") -> bool:
-    """Whether true relevance feedback went into a run. Of one that was read from a file, its tag tells."""
-    return bool(run.attrs.get("judged")) or "judged=true" in str(run.attrs.get("tag"))
 
 
 @dataclass(frozen=True, repr=False)
@@ -30,6 +23,7 @@ class RunFile(Stage):
     def run(self, runner: "Runner") -> Ranking:
         from qlucene.formats.align import pair_ids
         from qlucene.formats.runs import read_run
+        from qlucene.run import uses_judgments
 
         index, request = runner.index, runner.request
         run, ids = read_run(index.working_folder / self.path, index.reading), list(request.queries)

@@ -8,7 +8,7 @@ from qlucene.console import counted
 from qlucene.diagnostics.crosschecking import Crosscheck
 from qlucene.diagnostics.departures import ALL, Departures
 from qlucene.diagnostics.validation.verdicts import CounterExample, Validation
-from qlucene.evaluation.scores import JUDGED_FEEDBACK, uses_judgments
+from qlucene.evaluation.scores import JUDGED_FEEDBACK
 from qlucene.evaluation.significance import TESTS
 from qlucene.report.tables import RECORD_FORMATS, Cell, Table
 
@@ -67,7 +67,7 @@ def _effects_table(ladder: Departures, effects: pd.DataFrame) -> Table:
         f"+/-: a significant change ({TESTS[ladder.testing.test]}, Holm-corrected, p below "
         f"{ladder.testing.alpha:g}). W/T/L: topics won, tied and lost."
     )
-    flags = [JUDGED_FEEDBACK] if uses_judgments(ladder.lucene) else []
+    flags = [JUDGED_FEEDBACK] if ladder.judged else []
     topics = counted(int(effects[["wins", "ties", "losses"]].iloc[0].sum()), "judged topic")
     return Table(pd.DataFrame(rows), f"Effectiveness on {topics}", [legend, *flags])
 

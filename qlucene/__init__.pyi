@@ -42,4 +42,5 @@ from .saving.folder import save as save
 from .settings import Analysis as Analysis
 from .settings import IndexOptions as IndexOptions
 from .settings import Reading as Reading
+from .unigram import Bigram as Bigram
 from .unigram import Unigram as Unigram

@@ -12,3 +12,5 @@ GRID_POINTS = 2_000
 SHARD_DOCUMENTS = 2**28
 SHARDS = 4_096
 STAGES = 100  # of one model string
+JOINED_TEXT = "contents"
+FIELD_NAME = r"\w[\w.-]*"

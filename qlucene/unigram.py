@@ -1,4 +1,4 @@
-"""Unigram language models for teaching and for checking by hand. No index and no JVM.
+"""Unigram and bigram language models for teaching and for checking by hand. No index and no JVM.
 
     >>> document = Unigram.from_tokens("a b")
     >>> smoothed = document.smoothed("dirichlet:mu=2", Unigram({"a": 0.1, "b": 0.1}))
@@ -11,9 +11,12 @@ Logarithms are natural, unless a `base` is given.
 import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 
+from qlucene.additions.bigram import Bigrams
 from qlucene.errors import QluceneError
 from qlucene.models.parameters import AUTO
 from qlucene.models.smoothing import LanguageModel
@@ -122,3 +125,47 @@ class Unigram(Mapping[str, float]):
     def kl(self, other: "Unigram", base: float = math.e) -> float:
         """KL(self, other); infinite if `other` gives zero to a word of this model."""
         return self.cross_entropy(other, base) - self.entropy(base)
+
+
+@dataclass(frozen=True)
+class Bigram:
+    """A text's bigram model, as `+bigram` scores it: the chain rule, each step mixed with a unigram model.
+
+    >>> Bigram.from_tokens("a b a c", weight=0.5).likelihood("a b")  # 0.5 * (0.5 * 0.25 + 0.5 * 0.5)
+    0.1875
+    """
+
+    tokens: tuple[str, ...]
+    unigram: Unigram
+    weight: float
+    """Of c(previous w) / c(previous). At 1, with no smoothing, it is the maximum-likelihood bigram model."""
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.weight <= 1:
+            raise QluceneError(f"a bigram model's weight must be from 0 to 1, not {self.weight}")
+
+    @classmethod
+    def from_tokens(cls, tokens: Tokens, weight: float = Bigrams.weight) -> "Bigram":
+        words = tuple(_tokens(tokens))
+        return cls(words, Unigram.from_tokens(words), weight)
+
+    def smoothed(self, model: System, background: Unigram) -> "Bigram":
+        """This model with its unigram model smoothed; see `Unigram.smoothed`."""
+        return replace(self, unigram=self.unigram.smoothed(model, background))
+
+    def probability(self, word: str, previous: str | None = None) -> float:
+        """P(word | previous), or P(word) for the first of a sequence."""
+        if previous is None:
+            return self.unigram[word]
+        follows = list(pairwise(self.tokens)).count((previous, word)) / max(self.tokens.count(previous), 1)
+        return (1 - self.weight) * self.unigram[word] + self.weight * follows
+
+    def _steps(self, tokens: Tokens) -> list[float]:
+        words = _tokens(tokens)
+        return list(map(self.probability, words, [None, *words]))
+
+    def log_likelihood(self, tokens: Tokens) -> float:
+        return float(sum(map(_log, self._steps(tokens))))
+
+    def likelihood(self, tokens: Tokens) -> float:
+        return float(math.prod(self._steps(tokens)))

@@ -54,7 +54,7 @@ class _Collection:
         self.prior = np.where(sizes[0] > 0, prior, -np.inf)
         # Documents are numbered by size, so those that the model cannot tell apart are neighbours.
         new = np.diff(sizes if model.reads_distinct_terms else sizes[:2], prepend=-1).any(axis=0)
-        self.sizes, self.size_of = sizes[:, new], new.cumsum() - 1
+        self.sizes, self.size_of, self.examples = sizes[:, new], new.cumsum() - 1, np.flatnonzero(new)
 
     def _terms(self, first: int, stop: int) -> Array:
         queries = self.plan.queries
@@ -69,17 +69,24 @@ class _Collection:
             yield from self.batches(first, (first + stop) // 2)
             yield from self.batches((first + stop) // 2, stop)
 
-    def _answers(self, model: Model, statistics: Statistics, tf: csr_array) -> list[tuple[Array, csr_array]]:
+    def _answers(
+        self, model: Model, features: Array, statistics: Statistics, tf: csr_array
+    ) -> list[tuple[Array, csr_array]]:
         """For each set of departures: what a term gives a size that lacks it, and a posting beyond that."""
 
-        def evidence(of: Statistics, counts: Array, sizes: Array) -> Evidence:
-            length, stored_length, distinct = sizes
-            return Evidence(np.empty(0), np.ones(1), of, counts, length, stored_length, distinct, np.zeros(1))
+        def evidence(of: Statistics, counts: Array, which: Array, documents: Array) -> Evidence:
+            length, stored_length, distinct = self.sizes[:, self.size_of[documents]]
+            further = self.counts.further_evidence(features, which, documents[:, None])
+            return Evidence(
+                np.empty(0), np.ones(1), of, counts, length, stored_length, distinct, np.zeros(1), **further
+            )
 
         terms, sizes = np.repeat(np.arange(tf.shape[0]), np.diff(tf.indptr)), self.size_of[tf.indices]
-        lacking = evidence(statistics, np.zeros((self.sizes.shape[1], tf.shape[0])), self.sizes)
+        lacking = evidence(
+            statistics, np.zeros((self.sizes.shape[1], tf.shape[0])), np.arange(len(features)), self.examples
+        )
         # A posting is a row with a term of its own, so the statistics stand in a column too.
-        holding = evidence(statistics.of(terms[:, None]), tf.data[:, None], self.sizes[:, sizes])
+        holding = evidence(statistics.of(terms[:, None]), tf.data[:, None], terms[:, None], tf.indices)
         answers = []
         for departures in self.departures:
             absent = reference.contributions(model, lacking, departures).T.copy()
@@ -91,7 +98,7 @@ class _Collection:
     def scored(self, first: int, stop: int) -> Iterator[list[Scored]]:
         queries, model, used = self.plan.queries, self.plan.model_for(first), self._terms(first, stop)
         tf = self.counts.postings(queries.vocabulary[used])
-        answers = self._answers(model, self.statistics.of(used), tf)
+        answers = self._answers(model, queries.vocabulary[used], self.statistics.of(used), tf)
         for span in map(queries.span, range(first, stop)):
             terms, weights = np.searchsorted(used, queries.terms[span]), queries.weights[span]
             matched = np.bincount(tf[terms].indices, minlength=tf.shape[1])

@@ -38,7 +38,8 @@ class Side:
     """A row for each document and term, whose `contribution`s add up to the document's score.
 
     docno, term, weight, tf, cf, df, length, stored_length, contribution, note; for a language model also
-    p, probability, document_share and background_share (which add up to 1); for a clamp, `unclamped`.
+    p, probability, document_share and background_share (which add up to 1); for a clamp, `unclamped`;
+    under +bigram, `bigram`, which is c(previous w, d) / c(previous, d).
     """
     scores: dict[str, float]
     differences: pd.Series | None
@@ -94,21 +95,25 @@ class Explanation:
 
 
 def _probabilities(model: LanguageModel, evidence: Evidence, on: Departure) -> dict[str, Array]:
-    length = evidence.stored_length if Departure.BYTE_LENGTH in on else evidence.length
-    sizes = np.maximum(length, 1)[:, None], np.maximum(evidence.distinct, 1)[:, None]
+    sizes = evidence.lengths(on), np.maximum(evidence.distinct, 1)[:, None]
     p = reference.collection_probability(evidence.statistics, on)
-    probability = reference.probability(model, evidence.tf, *sizes, p)
+    probability = evidence.with_bigram(reference.probability(model, evidence.tf, *sizes, p))
     own, background = model.shares(evidence.tf, *sizes, p)
+    own, background = evidence.with_bigram(own), (1 - evidence.bigram_weight) * background
     shares = {"document_share": own / probability, "background_share": background / probability}
     return {"p": p, "probability": probability} | shares
 
 
 def _term_rows(model: Model, evidence: Evidence, docnos: Sequence[str], each: Array) -> pd.DataFrame:
     on, exact = model.departures, model.exact()
-    statistics, tf = evidence.statistics, evidence.tf.astype(int)
+    statistics, tf = evidence.statistics, evidence.tf
     columns: dict[str, Any] = {"docno": np.array(docnos, object)[:, None], "term": evidence.terms}
     columns |= {"weight": evidence.weights, "tf": tf, "cf": statistics.cf, "df": statistics.df}
     columns |= {"length": evidence.length[:, None], "stored_length": evidence.stored_length[:, None]}
+    if evidence.field_length is not None:
+        columns["stored_length"] = evidence.field_length
+    if np.any(evidence.bigram_weight):
+        columns["bigram"] = np.where(np.asarray(evidence.bigram_weight) > 0, evidence.bigram, np.nan)
     if isinstance(exact, LanguageModel):
         columns |= _probabilities(exact, evidence, on)
     columns["contribution"] = each
@@ -119,7 +124,8 @@ def _term_rows(model: Model, evidence: Evidence, docnos: Sequence[str], each: Ar
         columns["unclamped"] = np.where(unclamped < 0, unclamped, np.nan)
     columns["note"] = np.select(list(notes.values()), list(notes), "")
     rows = pd.DataFrame({name: np.broadcast_to(values, tf.shape).ravel() for name, values in columns.items()})
-    return rows.astype(dict.fromkeys(("tf", "cf", "df", "length", "stored_length"), "Int64"))
+    counts = ("tf", "cf", "df", "length", "stored_length")
+    return rows.astype({name: "Int64" for name in counts if (rows[name] % 1 == 0).all()})
 
 
 @np.errstate(invalid="ignore")  # a likelihood of zero has no shares, and two of them no ratio

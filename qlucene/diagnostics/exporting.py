@@ -42,7 +42,7 @@ def collection_counts(index: Index) -> CollectionCounts:
     cf, df = (
         Counter(dict(zip(terms, each.tolist(), strict=True))) for each in (statistics.cf, statistics.df)
     )
-    return CollectionCounts(cf, df, statistics.tokens, statistics.documents)
+    return CollectionCounts(cf, df, int(statistics.tokens), statistics.documents)
 
 
 def _record(name: str, terms: dict[str, Any]) -> dict[str, Any]:

@@ -5,7 +5,7 @@ A document's number is its place in the snapshots, which stand end to end. It ha
 `jvm/`, and it depends on the sharding, so no order of results goes by it.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
@@ -35,6 +35,8 @@ class Counts:
         self.inner = inner
         self.base: TermCounts = inner.base
         """The index's own counts, which also know the documents' ids."""
+        self.fields: Mapping[str, float] = inner.fields
+        """The fields that are counted, with their weights."""
 
     def __str__(self) -> str:
         return str(self.inner)
@@ -53,6 +55,10 @@ class Counts:
     def sizes(self, documents: Array) -> Array:
         """Three rows: the documents' lengths, the lengths that Lucene stores, their numbers of terms."""
         return self.inner.sizes(documents)
+
+    def further_evidence(self, features: Features, which: Array, documents: Array) -> dict[str, Array]:
+        """`reference.Evidence`'s optional parts, for `features[which]` in `documents`, which broadcast."""
+        return self.inner.further_evidence(features, which, documents)
 
     @property
     def mu(self) -> float:

@@ -36,18 +36,15 @@ def _finite_range(values: Array) -> tuple[float, float]:
 
 
 def _formula(snapshot: Snapshot, model: ExactModel, mean_length: float, prior: Array) -> Formula:
-    length, distinct = (np.maximum(n, 1.0) for n in (snapshot.shape_length, snapshot.shape_distinct))
+    length, distinct = (np.where(n > 0, n, 1.0) for n in (snapshot.shape_length, snapshot.shape_distinct))
     factor, bias = model.document_factors(length, distinct, mean_length)
     tiles = np.arange(0, len(snapshot), TILE)
-    # Size classes ascend with the documents, so a tile's lie from its first one to the next tile's first.
-    first_classes = snapshot.shape_of[tiles].astype(np.int64)
-    last_bias = bias[np.append(first_classes[1:], -1)]
-    max_bias, min_bias = (
-        pick(pick.reduceat(bias, first_classes), last_bias) for pick in (np.maximum, np.minimum)
-    )
+    max_bias, min_bias = snapshot.extremes(bias, tiles)
+    if model.candidates == "all" and snapshot.empty > snapshot.leading_empty:
+        prior = np.where(snapshot.shape_length[snapshot.shape_of] > 0, prior if len(prior) else 0, -np.inf)
     return Formula(
         curve=model.curve.value,
-        counted=model.counted(np.arange(snapshot.shape_length[-1] + 1)),
+        counted=model.counted(snapshot.tf_values),
         size_class=snapshot.shape_of,
         factor=factor,
         bias=bias,
@@ -57,7 +54,7 @@ def _formula(snapshot: Snapshot, model: ExactModel, mean_length: float, prior: A
         tile_is_uniform=(max_bias == min_bias) & (not len(prior)),
         bias_range=_finite_range(bias),
         prior_range=_finite_range(prior),
-        first_document=snapshot.empty,
+        first_document=snapshot.leading_empty,
         needs_every_term=model.needs_every_term,
         ranks_all=model.candidates == "all",
     )
@@ -65,7 +62,7 @@ def _formula(snapshot: Snapshot, model: ExactModel, mean_length: float, prior: A
 
 def _unfilled_impacts(snapshot: Snapshot, dense_size: int) -> Impacts:
     """The system gives these arrays memory only where they are written."""
-    terms = len(snapshot.terms)
+    terms = len(snapshot.postings.starts) - 1
     return Impacts(
         max_gain=np.zeros(terms),
         kth_impact=np.empty((terms, len(DEPTHS)), np.uint8),
@@ -92,7 +89,7 @@ class Ranker:
         if dense and not model.needs_every_term:
             most_dense_terms = DENSE_SHARE * len(snapshot.postings.packed) // len(snapshot)
             affordable = DENSE_BYTES // (2 * row_size)  # a byte of impact and a byte of tf
-            rows = min(most_dense_terms, len(snapshot.terms), affordable)
+            rows = min(most_dense_terms, len(snapshot.postings.starts) - 1, affordable)
         self._free_rows = np.arange(rows) * row_size
         self._filling = threading.Lock()
         self._impacts = _unfilled_impacts(snapshot, rows * row_size)

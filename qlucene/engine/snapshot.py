@@ -1,8 +1,10 @@
 """One index as memory-mapped arrays, with exact lengths and without its deleted documents."""
 
 from collections.abc import Iterator, Sequence
+from copy import copy
 from functools import cached_property
 from itertools import compress, repeat
+from typing import Self
 
 import numpy as np
 
@@ -41,6 +43,7 @@ class Snapshot:
     """
 
     def __init__(self, arrays: dict[str, Array]) -> None:
+        self.arrays = arrays
         self.ids = Strings(arrays["id_text"], arrays["id_starts"])
         self.terms = Strings(arrays["term_text"], arrays["term_starts"])
         self.postings = Postings(
@@ -57,11 +60,36 @@ class Snapshot:
         self.shape_of = arrays["shape_of"]
         self.shape_length, self.shape_distinct = arrays["shape_length"], arrays["shape_distinct"]
         self.shape_documents = arrays["shape_documents"]
-        self.tokens = int(self.shape_length @ self.shape_documents)
+        self.tokens = (self.shape_length @ self.shape_documents).item()
         self.empty = int(self.shape_documents[self.shape_length == 0].sum())
+        self.leading_empty = self.empty  # how many of them come before every other document
 
     def __len__(self) -> int:
         return len(self.ids)
+
+    @cached_property
+    def tf_values(self) -> Array:
+        """The count that each tf in the postings stands for."""
+        return np.arange(self.shape_length[-1] + 1)
+
+    def with_postings(self, features: Array, postings: Postings, tf_values: Array) -> Self:
+        """The same documents with these features for terms, which only a `Ranker` may be given."""
+        other = copy(self)
+        other.postings, other.tf_values = postings, tf_values
+        numbers = np.where(np.diff(postings.starts) > 0, np.arange(len(features)), -1)
+        other._numbers = dict(zip(features, numbers.tolist(), strict=True))
+        other.terms = Strings.ended_by("\0", "")
+        return other
+
+    def extremes(self, by_class: Array, firsts: Array) -> tuple[Array, Array]:
+        """Bounds above and below on a size class's value, in the ranges of documents from `firsts` on."""
+        # Size classes ascend with the documents, so a range's lie from its first to the next range's first.
+        first_classes = self.shape_of[firsts].astype(np.int64)
+        last = by_class[np.append(first_classes[1:], -1)]
+        most, least = (
+            pick(pick.reduceat(by_class, first_classes), last) for pick in (np.maximum, np.minimum)
+        )
+        return most, least
 
     def df(self, terms: Array) -> Array:
         return self.postings.starts[terms + 1] - self.postings.starts[terms]

@@ -1,6 +1,6 @@
 """Turns an index's export (see `jvm.export`) into a snapshot's arrays, a bounded piece at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import pairwise
 from pathlib import Path
 
@@ -41,42 +41,56 @@ def _pairs(file: Path) -> Array:
     return np.fromfile(file, "<i4").reshape(-1, 2)
 
 
-def _live_postings(file: Path, df: Array, live: Array) -> Iterator[tuple[Array, Array, Array]]:
-    """Pieces of whole terms: each term's number of live postings, then their documents and tfs."""
-    starts, deletions = offsets(df), not live.all()
-    with file.open("rb") as source:
-        for first, stop in pieces(starts):
-            pairs = np.fromfile(source, "<i4", 2 * (starts[stop] - starts[first])).reshape(-1, 2)
-            sizes = df[first:stop]
-            if deletions:
-                kept = live[pairs[:, 0]]
-                pairs, sizes = pairs[kept], np.diff(offsets(kept)[offsets(sizes)])
-            yield sizes, pairs[:, 0], pairs[:, 1]
+class ExportedField:
+    """One field of an export. A pair is a document with a tf or, in an export of positions, a position."""
+
+    def __init__(self, export: Path, name: str = "field") -> None:
+        self._files = {part: export / f"{name}.{part}" for part in ("text", "sizes", "pairs")}
+        self._term_bytes, self.sizes = _pairs(self._files["sizes"]).T
+        self.norms, live = _pairs(export / "documents").T
+        self.live = live.astype(bool)
+
+    def pieces(self) -> Iterator[tuple[Array, Array, Array]]:
+        """Pieces of whole terms: each term's number of live pairs, then their documents and their values."""
+        starts, deletions = offsets(self.sizes), not self.live.all()
+        with self._files["pairs"].open("rb") as source:
+            for first, stop in pieces(starts):
+                pairs = np.fromfile(source, "<i4", 2 * (starts[stop] - starts[first])).reshape(-1, 2)
+                sizes = self.sizes[first:stop]
+                if deletions:
+                    kept = self.live[pairs[:, 0]]
+                    pairs, sizes = pairs[kept], np.diff(offsets(kept)[offsets(sizes)])
+                yield sizes, pairs[:, 0], pairs[:, 1]
+
+    def term(self, number: int) -> str:
+        first, stop = offsets(self._term_bytes)[number : number + 2]
+        return self._files["text"].read_bytes()[first:stop].decode()
+
+    def write_terms(self, store: StoreWriter, name: str, kept: Array) -> None:
+        text = np.fromfile(self._files["text"], np.uint8)
+        store.append(f"{name}_text", text if kept.all() else text[np.repeat(kept, self._term_bytes)])
+        store.append(f"{name}_starts", offsets(self._term_bytes[kept]))
 
 
-def _write_strings(store: StoreWriter, name: str, file: Path, sizes: Array, kept: Array) -> None:
-    text = np.fromfile(file, np.uint8)
-    store.append(f"{name}_text", text if kept.all() else text[np.repeat(kept, sizes)])
-    store.append(f"{name}_starts", offsets(sizes[kept]))
-
-
-def _write_ids(export: Path, store: StoreWriter, live: Array) -> Array:
-    """Returns Lucene's numbers of the live documents, in the order of their ids."""
-    sizes, df = _pairs(export / "id.sizes").T
-    counts, documents, _ = map(
-        np.concatenate, zip(*_live_postings(export / "id.pairs", df, live), strict=True)
-    )
+def documents_by_id(ids: ExportedField) -> tuple[Array, Array]:
+    """Lucene's numbers of the live documents in the order of their ids, and whether each id is live."""
+    counts, documents, _ = map(np.concatenate, zip(*ids.pieces(), strict=True))
     if len(repeated := np.flatnonzero(counts > 1)):
-        start = offsets(sizes)[repeated[0]]
-        docno = (export / "id.text").read_bytes()[start : start + sizes[repeated[0]]].decode()
         raise QluceneError(
-            f"the document id {docno!r} is repeated; index with --keep-first to keep the first, "
-            "or search by a lucene-* model"
+            f"the document id {ids.term(repeated[0])!r} is repeated; index with --keep-first to keep the "
+            "first, or search by a lucene-* model"
         )
-    if len(documents) != live.sum():
+    if len(documents) != ids.live.sum():
         raise QluceneError("some documents have no `id` field, so this is not an Anserini index")
-    _write_strings(store, "id", export / "id.text", sizes, counts > 0)
-    return documents
+    return documents, counts > 0
+
+
+def renumbering(export: Path, by_id: Array) -> Array:
+    """A snapshot's number for each of Lucene's documents, or -1, given the snapshot's `by_id`."""
+    ids = ExportedField(export, "id")
+    numbers = np.full(len(ids.live), -1)
+    numbers[documents_by_id(ids)[0]] = by_id
+    return numbers
 
 
 def _write_documents(store: StoreWriter, by_id: Array, sizes: Array, norms: Array) -> Array:
@@ -100,10 +114,8 @@ def _write_documents(store: StoreWriter, by_id: Array, sizes: Array, norms: Arra
     return renumbered
 
 
-def _append_postings(
-    store: StoreWriter, df: Array, documents: Array, tf: Array, bits: int, written: int
-) -> None:
-    """Sort and pack some whole terms' postings, as `Postings` describes. `written` came before them."""
+def append_postings(store: StoreWriter, df: Array, documents: Array, tf: Array, bits: int) -> None:
+    """Sort and pack the postings of some whole terms, as `Postings` describes."""
     all_ones = (1 << bits) - 1
     keys = np.repeat(np.arange(len(df)) << HALF_BITS, df)  # the term above, the packed posting below
     keys |= documents << bits | np.minimum(tf, all_ones).astype(np.uint32)
@@ -111,32 +123,43 @@ def _append_postings(
     large = large[np.argsort(keys[large])]
     large_keys = keys[large]
     keys.sort()
-    store.append("postings", keys.astype(np.uint32))
-    store.append("large_at", written + np.searchsorted(keys, large_keys))
+    store.append("large_at", store.size("postings") + np.searchsorted(keys, large_keys))
     store.append("large_tf", tf[large].astype(np.int64))
-    store.append("cf", np.add.reduceat(tf, offsets(df)[:-1], dtype=np.int64))
+    store.append("postings", keys.astype(np.uint32))
+
+
+def measured(field: ExportedField, advance: Callable[[int], None]) -> Array:
+    """For each of Lucene's documents: its length in the high half, its number of terms in the low half."""
+    sizes = np.zeros(len(field.live), np.int64)
+    for _, documents, tf in field.pieces():
+        np.add.at(sizes, documents, tf.astype(np.int64) << HALF_BITS | 1)
+        advance(len(tf))
+    return sizes
+
+
+def write_terms(
+    store: StoreWriter, field: ExportedField, renumbered: Array, bits: int, advance: Callable[[int], None]
+) -> None:
+    """The terms that a live document has, with their postings and their cf."""
+    live_df = []
+    for counts, documents, tf in field.pieces():
+        df = counts[counts > 0]
+        append_postings(store, df, renumbered[documents], tf, bits)
+        store.append("cf", np.add.reduceat(tf, offsets(df)[:-1], dtype=np.int64))
+        live_df.append(counts)
+        advance(len(tf))
+    df = np.concatenate(live_df)
+    store.append("starts", offsets(df[df > 0]))
+    field.write_terms(store, "term", df > 0)
 
 
 def write_snapshot(export: Path, store: StoreWriter) -> None:
     """The arrays that `Snapshot` describes. The postings are read twice: to size documents, then to pack."""
-    norms, live = _pairs(export / "documents").T
-    live = live.astype(bool)
-    if len(live) > limits.SHARD_DOCUMENTS:
+    ids, contents = ExportedField(export, "id"), ExportedField(export)
+    if len(ids.live) > limits.SHARD_DOCUMENTS:
         raise QluceneError(f"one index holds at most {limits.SHARD_DOCUMENTS:,} documents; use --shards")
-    by_id = _write_ids(export, store, live)
-    term_bytes, df = _pairs(export / "contents.sizes").T
-    with progress("Building the snapshot", 2 * int(df.sum())) as advance:
-        sizes = np.zeros(len(live), np.int64)
-        for _, documents, tf in _live_postings(export / "contents.pairs", df, live):
-            np.add.at(sizes, documents, tf.astype(np.int64) << HALF_BITS | 1)
-            advance(len(tf))
-        renumbered = _write_documents(store, by_id, sizes, norms)
-        bits, written, live_df = tf_bits(len(by_id)), 0, []
-        for counts, documents, tf in _live_postings(export / "contents.pairs", df, live):
-            _append_postings(store, counts[counts > 0], renumbered[documents], tf, bits, written)
-            live_df.append(counts)
-            written += len(tf)
-            advance(len(tf))
-    df = np.concatenate(live_df)
-    store.append("starts", offsets(df[df > 0]))
-    _write_strings(store, "term", export / "contents.text", term_bytes, df > 0)
+    by_id, live_ids = documents_by_id(ids)
+    ids.write_terms(store, "id", live_ids)
+    with progress("Building the snapshot", 2 * int(contents.sizes.sum())) as advance:
+        renumbered = _write_documents(store, by_id, measured(contents, advance), contents.norms)
+        write_terms(store, contents, renumbered, tf_bits(len(by_id)), advance)

@@ -36,11 +36,14 @@ class StoreWriter:
         self.folder = folder
         self.arrays: dict[str, tuple[str, int]] = {}
 
+    def size(self, name: str) -> int:
+        return self.arrays[name][1] if name in self.arrays else 0
+
     def append(self, name: str, values: Array) -> None:
         """Start the array `name`, or add to its end."""
         with (self.folder / name).open("ab") as file:
             file.write(np.ascontiguousarray(values).data)
-        self.arrays[name] = (values.dtype.str, self.arrays.get(name, ("", 0))[1] + len(values))
+        self.arrays[name] = (values.dtype.str, self.size(name) + len(values))
 
 
 @contextmanager

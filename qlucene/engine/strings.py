@@ -63,6 +63,14 @@ class Strings:
     def __init__(self, text: Array, starts: Array) -> None:
         self._text, self._starts = text, starts
 
+    @classmethod
+    def ended_by(cls, end: str, text: str) -> "Strings":
+        """The strings of a text in which each is followed by the ASCII character `end`, in that order."""
+        encoded = np.frombuffer(text.encode(errors="surrogatepass"), np.uint8)
+        is_end = encoded == ord(end)
+        ends = np.flatnonzero(is_end)
+        return cls(encoded[~is_end], np.concatenate([[0], ends - np.arange(len(ends))]))
+
     def __len__(self) -> int:
         return len(self._starts) - 1
 

@@ -11,6 +11,7 @@ from qlucene.engine.ranker import Ranker
 from qlucene.engine.snapshot import Snapshot
 from qlucene.engine.snapshot_writer import offsets
 from qlucene.errors import QluceneError, require_documents
+from qlucene.limits import JOINED_TEXT
 from qlucene.models import ExactModel, Statistics
 from qlucene.models.base import Array
 from qlucene.models.estimation import leave_one_out_mu
@@ -26,11 +27,20 @@ def _totals(keys: Sequence[Array], counts: Sequence[Array]) -> tuple[Array, Arra
     return distinct, np.bincount(which.ravel(), np.concatenate(counts), len(distinct))
 
 
+def snapshot_ranker(
+    snapshot: Snapshot, model: ExactModel, statistics: Statistics, prior: Array, dense: bool
+) -> Ranker:
+    if (by_length := model.log_prior(snapshot.shape_length, statistics)).any():
+        prior = by_length[snapshot.shape_of]
+    return Ranker(snapshot, model, statistics.tokens / statistics.documents, prior, dense)
+
+
 class TermCounts(Counts):
     """Each shard is a part, which the tuned kernel ranks. `name` is the index's, for messages."""
 
     def __init__(self, snapshots: Sequence[Snapshot], name: str, may_repeat_ids: bool) -> None:
         self.base, self.snapshots, self._name, self._unchecked = self, snapshots, name, may_repeat_ids
+        self.fields = {JOINED_TEXT: 1}
 
     def __str__(self) -> str:
         return self._name
@@ -55,7 +65,7 @@ class TermCounts(Counts):
         return self.starts
 
     @cached_property
-    def tokens(self) -> int:
+    def tokens(self) -> float:
         if not (tokens := sum(snapshot.tokens for snapshot in self.snapshots)):
             raise QluceneError(f"every document with a word has been deleted from {self}")
         return tokens
@@ -67,10 +77,7 @@ class TermCounts(Counts):
     def ranker(
         self, part: int, model: ExactModel, statistics: Statistics, prior: Array, reused: bool
     ) -> Ranker:
-        snapshot = self.snapshots[part]
-        if (by_length := model.log_prior(snapshot.shape_length, statistics)).any():
-            prior = by_length[snapshot.shape_of]
-        return Ranker(snapshot, model, statistics.tokens / statistics.documents, prior, reused)
+        return snapshot_ranker(self.snapshots[part], model, statistics, prior, reused)
 
     def statistics(self, features: Features) -> Statistics:
         cf, df = np.zeros((2, len(features)), np.int64)
@@ -85,7 +92,11 @@ class TermCounts(Counts):
         from scipy.sparse import csr_array
 
         shards = [(snapshot, snapshot.term_numbers(features)) for snapshot in self.snapshots]
-        documents, counts, df = [np.empty(0, np.int32)], [np.empty(0)], np.zeros(len(features), np.int64)
+        documents, counts, df = (
+            [np.empty(0, np.int32)],
+            [np.empty(0, np.int64)],
+            np.zeros(len(features), np.int64),
+        )
         for row in range(len(features)):
             for (snapshot, numbers), first in zip(shards, self.starts, strict=False):
                 if (number := numbers[row]) >= 0:
@@ -130,7 +141,7 @@ class TermCounts(Counts):
         return docnos
 
     def sizes(self, documents: Array) -> Array:
-        sizes = np.empty((3, len(documents)), np.int64)
+        sizes = np.empty((3, len(documents)), type(self.tokens))
         for shard, which, local in self.by_shard(documents):
             snapshot = self.snapshots[shard]
             shapes, stored = snapshot.shape_of[local], STORED_LENGTHS[snapshot.norm[local]]
@@ -142,6 +153,9 @@ class TermCounts(Counts):
         for shard, which, local in self.by_shard(documents):
             tf[which] = self.snapshots[shard].counts(local, self.snapshots[shard].term_numbers(features))
         return tf
+
+    def further_evidence(self, features: Features, which: Array, documents: Array) -> dict[str, Array]:
+        return {}
 
     def _repeated_id(self) -> str | None:
         """An id that two shards both hold, if there is one."""

@@ -1,6 +1,7 @@
 """Where an index's derived arrays live, and their building when they are missing, stale or damaged."""
 
 import os
+import re
 import shutil
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -20,6 +21,9 @@ from qlucene.models.base import Array
 from qlucene.storage import StrPath, cache_folder, can_write, drafts, locked
 
 SNAPSHOT, FORWARD = "qlucene-snapshot", "qlucene-forward"
+FIELDS, POSITIONS = "qlucene-fields", "qlucene-positions"
+_KIND = re.compile(r"\.?(qlucene-(?:snapshot|forward|neighbours|fields|positions)[a-z-]*)(\.partial|\.old)?")
+"""The folder of some derived data, or a draft of it."""
 
 
 def homes(index: Path, kind: str) -> list[Path]:
@@ -77,10 +81,14 @@ def remove_snapshots(indexes: Sequence[StrPath] = ()) -> dict[Path, int]:
 
     Returns the bytes freed in each place. The indexes stay whole, and the data is rebuilt when needed.
     """
-    shards, kinds = shard_paths([Path(index) for index in indexes]), (SNAPSHOT, FORWARD)
-    places = [home for shard in shards for kind in kinds for home in homes(shard, kind)]
+    shards = shard_paths([Path(index) for index in indexes])
+    folders = [home.parent for shard in shards for home in homes(shard, SNAPSHOT)]
     if not indexes:
-        places = [folder / kind for folder in (cache_folder() / "snapshots").glob("*/") for kind in kinds]
+        folders = list((cache_folder() / "snapshots").glob("*/"))
+    entries = (entry for folder in folders for entry in sorted(folder.glob("*/"), reverse=True))
+    places = dict.fromkeys(
+        entry.with_name(kind[1]) for entry in entries if (kind := _KIND.fullmatch(entry.name))
+    )
     freed = {}
     for place in places:
         if any(map(Path.is_dir, (place, *drafts(place)))):

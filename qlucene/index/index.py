@@ -40,6 +40,7 @@ if TYPE_CHECKING:
 
     from qlucene.engine.counts import Counts, PartRanker
     from qlucene.engine.term_counts import TermCounts
+    from qlucene.index.fields import IndexFields
     from qlucene.index.snapshots import Snapshots
     from qlucene.run import Table
 
@@ -137,6 +138,12 @@ class Index:
 
         return TermCounts(self.snapshots, str(self), self.may_repeat_ids)
 
+    @cached_property
+    def fields(self) -> "IndexFields":
+        from qlucene.index.fields import IndexFields
+
+        return IndexFields(self)
+
     @property
     def has_counts(self) -> bool:
         return "counts" in vars(self)
@@ -200,7 +207,7 @@ class Index:
         """
         counts, left_out = self.counts, sum(made.left_out for made in self.analyzer.records if made)
         terms = len(counts.vocabulary() if len(self.snapshots) > 1 else self.snapshots[0].terms)
-        totals = {"documents": self.reader.documents, "empty": counts.empty, "tokens": counts.tokens}
+        totals = {"documents": self.reader.documents, "empty": counts.empty, "tokens": int(counts.tokens)}
         return totals | {"terms": terms, "left_out": left_out}
 
     def prepare(self, topics: TopicsLike) -> Queries:

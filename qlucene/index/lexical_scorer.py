@@ -110,8 +110,13 @@ class LexicalScorer(Scorer):
                 else self.model.log_prior(length, statistics)
             )
             own = statistics.of(queries.terms[span])
+            further = (
+                self.counts.further_evidence(features, np.arange(len(features)), documents[:, None])
+                if by_snapshot
+                else {}
+            )
             yield reference.Evidence(
-                features, queries.weights[span], own, tf, length, stored_length, distinct, prior
+                features, queries.weights[span], own, tf, length, stored_length, distinct, prior, **further
             )
 
     def scores(self, plan: Plan, docnos: Documents) -> Iterator[Array]:
@@ -137,8 +142,7 @@ class LexicalScorer(Scorer):
     def _feedback_documents(self, plan: Plan, request: Request, rm3: RM3) -> Hits:
         return self._judged(request) if rm3.judged else plan.leading(rm3.docs, request)
 
-    @staticmethod
-    def _expanded(plan: Plan, before: Mapping[str, Terms], after: list[Terms], why: str = "") -> Plan:
+    def _expanded(self, plan: Plan, before: Mapping[str, Terms], after: list[Terms], why: str = "") -> Plan:
         """The plan with the queries `after` feedback. `why` it may have added nothing to those `before`."""
         queries = dict(zip(before, after, strict=True))
         if same := [qid for qid, query in queries.items() if query and query.keys() == before[qid].keys()]:
@@ -146,6 +150,8 @@ class LexicalScorer(Scorer):
                 "feedback added no terms to %s: %s%s", counted(len(same), "topic"), examples(same), why
             )
         expanded = Queries.from_terms(queries)
-        return replace(
-            plan, queries=expanded.where(~np.isin(expanded.vocabulary, plan.dropped)[expanded.terms])
-        )
+        unknown = np.isin(expanded.vocabulary, plan.dropped)
+        if plan.models[0].additions:  # a feedback term may be in none of the fields that are searched
+            added = np.flatnonzero(~np.isin(expanded.vocabulary, plan.queries.vocabulary))
+            unknown[added] |= self.statistics(expanded.vocabulary[added]).df == 0
+        return replace(plan, queries=expanded.where(~unknown[expanded.terms]))

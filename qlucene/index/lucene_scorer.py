@@ -1,7 +1,8 @@
 """One of Lucene's models on an index: real Lucene searches, and Anserini's own RM3 gives feedback."""
 
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -16,6 +17,10 @@ from qlucene.pipeline.request import Request
 from qlucene.pipeline.scorer import Plan
 from qlucene.ranking import Hits
 
+if TYPE_CHECKING:
+    from qlucene.engine.counts import Counts
+    from qlucene.index.lucene_additions import AnseriniAddition
+
 _QUERIES_PER_THREAD = 16  # in one task
 _ANSERINIS_TERMS = (
     " (Anserini's RM3 takes only terms of 2 to 20 characters in at most a tenth of the documents)"
@@ -23,16 +28,32 @@ _ANSERINIS_TERMS = (
 
 
 class LuceneScorer(LexicalScorer):
+    @cached_property
+    def _addition(self) -> "AnseriniAddition | None":
+        """Anserini has +sdm and +fields, one at a time."""
+        if not self.model.additions:
+            return None
+        from qlucene.index.lucene_additions import anserinis  # and with it Numba
+
+        return anserinis(self.index, *self.model.additions)
+
+    @cached_property
+    def counts(self) -> "Counts":
+        return self._addition or self.index.counts
+
     def statistics(self, features: Array) -> Statistics:
         """Lucene counts deleted documents."""
-        return self.index.reader.statistics(features.tolist())
+        return (self._addition or self.index.reader).statistics(features.tolist())
 
     def plan(self, request: Request) -> Plan:
-        return self._with_features(self._planned(request.queries))
+        plan = self._planned(request.queries)
+        return replace(plan, queries=self._addition.features(plan.queries)) if self._addition else plan
 
     def _top(self, model: LuceneModel, hits: int, threads: int, queries: Queries) -> Hits:
-        found = []
-        for docnos, scores, *_ in search.top(self.index.reader, model, queries.values(), hits, threads):
+        found, as_java = [], self._addition.java_query if self._addition else search.bag_of_words
+        for docnos, scores, *_ in search.top(
+            self.index.reader, model, queries.values(), hits, threads, as_java
+        ):
             found.append(Hits.of_one(docnos, scores))
             if len(set(docnos)) < len(docnos):
                 log.warning("%s repeats document ids; each keeps its best hit", self.index)
@@ -67,4 +88,7 @@ class LuceneScorer(LexicalScorer):
             feedback.in_language(rm3, index.analysis.language),
         )
         after = feedback.expanded(index.reader, list(request.queries.values()), documents, scores, rm3)
+        if self._addition:  # which serves only the first pass
+            plain = LuceneScorer(index, replace(plan.models[0], additions=()))
+            plan = replace(plain.plan(request), estimates=plan.estimates)
         return self._expanded(plan, request.queries, after, _ANSERINIS_TERMS)

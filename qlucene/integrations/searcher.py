@@ -10,6 +10,7 @@ from typing import Any, NoReturn, Self
 
 import numpy as np
 
+from qlucene.additions.fields import Fields
 from qlucene.console import log
 from qlucene.errors import QluceneError
 from qlucene.formats.datasets.prebuilt import PREFIX
@@ -186,6 +187,13 @@ class Searcher:
             return list(texts)
         return [Query(Counter(found := analyze(q)), q, found) if isinstance(q, str) else q for q in texts]
 
+    def _over(self, fields: Mapping[str, float]) -> Stage:
+        """The model with these fields and weights in its first stage, in place of any that it has."""
+        first = self._first
+        others = [each for each in first.model.additions if not isinstance(each, Fields)]
+        model = replace(first.model, additions=(Fields().with_values(fields), *others))
+        return self.model.with_first(retrieval(model, first.rm3))
+
     def _listed(self, docnos: Iterable[str], scores: Iterable[float]) -> list[Hit]:
         return list(map(Hit, docnos, scores, repeat(self.index.reader)))
 
@@ -194,7 +202,7 @@ class Searcher:
         q: Topic,
         k: int = 10,
         query_generator: None = None,
-        fields: None = None,
+        fields: Mapping[str, float] | None = None,
         strip_segment_id: bool = False,
         remove_dups: bool = False,
     ) -> list[Hit]:
@@ -215,11 +223,11 @@ class Searcher:
         k: int = 10,
         threads: int = 1,
         query_generator: None = None,
-        fields: None = None,
+        fields: Mapping[str, float] | None = None,
     ) -> dict[str, list[Hit]]:
         """The best `k` hits of each query, by its id."""
-        _refuse(query_generator=query_generator, fields=fields)
-        queries, qids, model = list(queries), list(qids), self.model
+        _refuse(query_generator=query_generator)
+        queries, qids, model = list(queries), list(qids), self._over(fields) if fields else self.model
         if len(set(qids)) != len(queries) or len(qids) != len(queries):
             raise QluceneError(
                 f"each query needs an id of its own: {len(queries)} have {len(set(qids))} between them"

@@ -54,9 +54,9 @@ class Analyzer:
             )
             tokens = handles.call(analyze, handles.constant(self.java), handles.argument())
             join = handles.static("String", "join", "String", "CharSequence", "Iterable")
-            self._analyze = handles.batch_function(
-                handles.call(join, handles.constant(TOKEN_SEPARATOR), tokens)
-            )
+            self.handle = handles.call(join, handles.constant(TOKEN_SEPARATOR), tokens)
+            """From a text to its tokens, joined by TOKEN_SEPARATOR."""
+            self._analyze = handles.batch_function(self.handle)
 
     def tokens(self, texts: Sequence[str]) -> list[list[str]]:
         """The tokens of each text, from one call into Java."""

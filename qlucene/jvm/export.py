@@ -1,6 +1,6 @@
 """Copies an index's terms, postings and lengths to flat files, without leaving the JVM."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
@@ -29,7 +29,7 @@ from qlucene.jvm.runtime import in_java, java_class, java_path
 
 _READER, _TERMS, _POSTINGS = "lucene.index.IndexReader", "lucene.index.TermsEnum", "lucene.index.PostingsEnum"
 _BYTES, _OUTPUT = "lucene.util.BytesRef", "lucene.store.DataOutput"
-_FREQS = 8  # PostingsEnum.FREQS
+_FREQS, _POSITIONS = 8, 24  # flags of PostingsEnum
 _FREQUENT_IN = 500
 
 
@@ -56,8 +56,8 @@ def _terms_of(reader: Any, name: str) -> Any:
     return run(call(method("lucene.index.Terms", "iterator", _TERMS), terms))
 
 
-def _field_loop(reader: Any, name: str, create: Callable[[str], Any]) -> Any:
-    text, sizes, pairs = (create(f"{name}.{part}") for part in ("text", "sizes", "pairs"))
+def _field_loop(reader: Any, name: str, outputs: Iterable[Any], with_positions: bool = False) -> Any:
+    text, sizes, pairs = outputs
     if not reader.getSumDocFreq(name):
         return constant(0)
     terms = constant(_terms_of(reader, name))
@@ -69,26 +69,37 @@ def _field_loop(reader: Any, name: str, create: Callable[[str], Any]) -> Any:
     df = call(method(_TERMS, "docFreq", "int"), terms)
     cell = Cell()
     postings = cell.get()
-    reopened = call(
-        method(_TERMS, "postings", _POSTINGS, _POSTINGS, "int"), terms, postings, constant(_FREQS)
+    flags = constant(_POSITIONS if with_positions else _FREQS)
+    reopened = call(method(_TERMS, "postings", _POSTINGS, _POSTINGS, "int"), terms, postings, flags)
+    next_document, document, tf, position = (
+        call(method(_POSTINGS, step, "int"), postings)
+        for step in ("nextDoc", "docID", "freq", "nextPosition")
     )
-    document, tf = (call(method(_POSTINGS, step, "int"), postings) for step in ("nextDoc", "freq"))
+    if with_positions:
+        size = call(
+            static("Math", "toIntExact", "int", "long"), call(method(_TERMS, "totalTermFreq", "long"), terms)
+        )
+        each_posting = sequence(
+            next_document, repeat(tf, sequence(_write_int(pairs, document), _write_int(pairs, position)))
+        )
+    else:
+        size, each_posting = df, sequence(_write_int(pairs, next_document), _write_int(pairs, tf))
     each_term = sequence(
         call(method(_OUTPUT, "writeBytes", "void", "byte[]", "int", "int"), text, array, offset, length),
         _write_int(sizes, length),
-        _write_int(sizes, df),
+        _write_int(sizes, size),
         cell.set(reopened),
-        repeat(df, sequence(_write_int(pairs, document), _write_int(pairs, tf))),
+        repeat(df, each_posting),
     )
     return while_not_null(call(method(_TERMS, "next", _BYTES), terms), each_term)
 
 
-def _document_loop(reader: Any, output: Any) -> Any:
+def _document_loop(reader: Any, name: str, output: Any) -> Any:
     counter = "java.util.concurrent.atomic.AtomicInteger"
     position = constant(java_class(counter)(-1))
     document = call(method(counter, "getPlain", "int"), position)
     values = "lucene.index.NumericDocValues"
-    stored = java_class("lucene.index.MultiDocValues").getNormValues(reader, FIELD)
+    stored = java_class("lucene.index.MultiDocValues").getNormValues(reader, name)
     norms = constant(stored or java_class("lucene.index.DocValues").emptyNumeric())
     norm = _write_int(output, call(method(values, "longValue", "long"), norms))
     has_norm = call(method(values, "advanceExact", "boolean", "int"), norms, document)
@@ -117,21 +128,23 @@ def _verify(reader: Any) -> None:
                 ).result()
 
 
-def export(shard: Shard, folder: Path) -> None:
-    """Write these files of little-endian int32, for each of the fields `contents` and `id`.
+def export(shard: Shard, folder: Path, name: str | None = FIELD, with_positions: bool = False) -> None:
+    """Write these files of little-endian int32: as `id.*` for the ids, and as `field.*` for the field `name`.
 
-    FIELD.text    the terms' UTF-8 bytes, in byte order
-    FIELD.sizes   for each term: its number of bytes, its number of postings
-    FIELD.pairs   for each posting: document, tf (deleted documents too)
-    documents     for each document: its length byte, whether it is live
+    *.text      the terms' UTF-8 bytes, in byte order
+    *.sizes     for each term: its number of bytes, its number of pairs
+    *.pairs     for each posting: document, tf (deleted documents too); `with_positions`, for each occurrence
+                in the field: document, position
+    documents   for each document: its length byte in the field, whether it is live
     """
     with in_java(f"exporting {shard.path}"), _outputs(folder) as create:
         _verify(shard.java)
-        per_document = sequence(
-            _field_loop(shard.java, "id", create), _document_loop(shard.java, create("documents"))
+        ids, terms = (
+            [create(f"{kind}.{part}") for part in ("text", "sizes", "pairs")] for kind in ("id", "field")
         )
-        loops = [_field_loop(shard.java, FIELD, create), per_document]
-        for job in [Job(loop) for loop in loops]:
+        documents = _document_loop(shard.java, name or FIELD, create("documents"))
+        loops = [_field_loop(shard.java, name, terms, with_positions)] if name else []
+        for job in [Job(loop) for loop in (*loops, sequence(_field_loop(shard.java, "id", ids), documents))]:
             job.result()
 
 

@@ -133,9 +133,14 @@ def repeat(times: Any, body: Any) -> Any:
     return _combinators().countedLoop(times.asType(_signature("int")), None, _compiled(counted_body))
 
 
+def while_true(test: Any, body: Any) -> Any:
+    """`test` gives a boolean, or 1 or 0."""
+    more = _combinators().explicitCastArguments(test, _signature("boolean"))
+    return _combinators().whileLoop(None, _compiled(more), _compiled(_combinators().dropReturn(body)))
+
+
 def while_not_null(step: Any, body: Any) -> Any:
-    more = call(static("java.util.Objects", "nonNull", "boolean", "Object"), step)
-    return _combinators().whileLoop(None, _compiled(more), _compiled(body))
+    return while_true(call(static("java.util.Objects", "nonNull", "boolean", "Object"), step), body)
 
 
 def choice(test: Any, then: Any, otherwise: Any) -> Any:
@@ -199,16 +204,18 @@ def as_text(handle: Any) -> Any:
     return call(static("String", "valueOf", "String", "Object"), handle)
 
 
-def batch_function(each: Any) -> Callable[[Sequence[str]], list[str]]:
-    """A handle from string to string, as a function that maps a list of them in one call.
-
-    A SEPARATOR within an item is read as a space, and a lone surrogate as a question mark.
-    """
+def batch_handle(each: Any) -> Any:
+    """A handle from string to string, as one that maps the items of a string, which SEPARATOR parts."""
     split = method("String", "split", "String[]", "String", "int")
-    mapped = text_function(joined(call(split, argument(), constant(SEPARATOR), constant(-1)), each))
+    return joined(call(split, argument(), constant(SEPARATOR), constant(-1)), each)
 
-    def apply(items: Sequence[str]) -> list[str]:
-        text = SEPARATOR.join(item.replace(SEPARATOR, " ") for item in items)
-        return mapped(text.encode(errors="replace").decode()).split(SEPARATOR) if len(items) else []
 
-    return apply
+def batch_text(items: Sequence[str]) -> str:
+    """A SEPARATOR within an item is read as a space, and a lone surrogate as a question mark."""
+    return SEPARATOR.join(item.replace(SEPARATOR, " ") for item in items).encode(errors="replace").decode()
+
+
+def batch_function(each: Any) -> Callable[[Sequence[str]], list[str]]:
+    """A handle from string to string, as a function that maps a list of them in one call."""
+    mapped = text_function(batch_handle(each))
+    return lambda items: mapped(batch_text(items)).split(SEPARATOR) if len(items) else []

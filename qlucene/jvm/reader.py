@@ -67,6 +67,17 @@ class Shard:
             _refuse_other_version(path)
             raise
 
+    @cached_property
+    def fields(self) -> dict[str, bool]:
+        """The fields that have counts and lengths, each with whether Lucene has its positions."""
+        with in_java("listing the fields"):
+            found, each = {}, java_class("lucene.index.FieldInfos").getMergedFieldInfos(self.java).iterator()
+            while each.hasNext():
+                info = each.next()
+                if info.hasNorms() and "FREQS" in (kept := info.getIndexOptions().name()):
+                    found[info.getName()] = "POSITIONS" in kept
+            return found
+
 
 def text_of_raw(raw: str) -> str:
     """The indexed text within a stored source document, as Anserini's usual collections find it."""
@@ -86,6 +97,7 @@ class Reader:
 
     def __init__(self, paths: Sequence[Path]) -> None:
         self.shards = [Shard(path) for path in paths]
+        self._counters: dict[str, list[Callable[[Sequence[str]], list[str]]]] = {}
         self._reproducing: dict[Analyzer, bool] = {}
         with in_java("opening the index"):
             parts = [shard.java for shard in self.shards]
@@ -104,23 +116,24 @@ class Reader:
             fields = (leaf.reader().getFieldInfos().fieldInfo("id") for leaf in self.java.leaves().toArray())
             return all(field and field.getDocValuesType().name() == "BINARY" for field in fields)
 
-    def _term_count(self, name: str, kind: str) -> Callable[[Sequence[str]], list[str]]:
+    def _term_count(self, field: str, name: str, kind: str) -> Callable[[Sequence[str]], list[str]]:
         term = handles.call(
             handles.constructor("lucene.index.Term", "String", "String"),
-            handles.constant(FIELD),
+            handles.constant(field),
             handles.argument(),
         )
         count = handles.method("lucene.index.IndexReader", name, kind, "lucene.index.Term")
         return handles.batch_function(handles.as_text(handles.call(count, handles.constant(self.java), term)))
 
-    @cached_property
-    def _counters(self) -> list[Callable[[Sequence[str]], list[str]]]:
-        return [self._term_count("totalTermFreq", "long"), self._term_count("docFreq", "int")]
-
-    def statistics(self, terms: Sequence[str]) -> Statistics:
+    def statistics(self, terms: Sequence[str], field: str = FIELD) -> Statistics:
         with in_java("reading term statistics"):
-            cf, df = (np.array(count(terms), np.int64) for count in self._counters)
-        return Statistics(cf, df, self.tokens, self.with_tokens)
+            if field not in self._counters:
+                self._counters[field] = [
+                    self._term_count(field, "totalTermFreq", "long"),
+                    self._term_count(field, "docFreq", "int"),
+                ]
+            cf, df = (np.array(count(terms), np.int64) for count in self._counters[field])
+            return Statistics(cf, df, self.java.getSumTotalTermFreq(field), self.java.getDocCount(field))
 
     def locate(self, docnos: Sequence[str]) -> Array:
         """Each id's document number, or -1."""

@@ -63,7 +63,7 @@ def _stored_id_reader(reader: Reader) -> Callable[[Any], str]:
 
 
 @cache
-def _query_maker() -> Callable[[Mapping[str, float]], Any]:
+def _query_maker(name: str) -> Callable[[Mapping[str, float]], Any]:
     """From weighted terms to a BooleanQuery, with one call for all the clauses."""
     query, builder, cell = "lucene.search.Query", "lucene.search.BooleanQuery$Builder", handles.Cell()
     # Each clause comes as the eight hexadecimal digits of its weight's bits, and then its term.
@@ -71,7 +71,7 @@ def _query_maker() -> Callable[[Mapping[str, float]], Any]:
     digits = call(method("String", "substring", "String", "int", "int"), argument(), constant(0), constant(8))
     bits = call(static("Integer", "parseInt", "int", "String", "int"), digits, constant(16))
     weight = call(static("Float", "intBitsToFloat", "float", "int"), bits)
-    term = call(constructor("lucene.index.Term", "String", "String"), constant(FIELD), text)
+    term = call(constructor("lucene.index.Term", "String", "String"), constant(name), text)
     matching = call(constructor("lucene.search.TermQuery", "lucene.index.Term"), term)
     boosted = call(constructor("lucene.search.BoostQuery", query, "float"), matching, weight)
     add = method(builder, "add", builder, query, "lucene.search.BooleanClause$Occur")
@@ -92,6 +92,20 @@ def _query_maker() -> Callable[[Mapping[str, float]], Any]:
         return handles.run(finish)
 
     return make
+
+
+def bag_of_words(terms: Mapping[str, float], name: str = FIELD) -> Any:
+    """The query for weighted terms in one field. Like `weighted_sum`, call it within `in_java`."""
+    return _query_maker(name)(terms)
+
+
+def weighted_sum(queries: Iterable[tuple[Any, float]]) -> Any:
+    """Queries with their weights as one, as Anserini joins those of several fields."""
+    builder = java_class("lucene.search.BooleanQuery$Builder")()
+    for query, weight in queries:
+        boosted = java_class("lucene.search.BoostQuery")(query, weight)
+        builder.add(boosted, java_class("lucene.search.BooleanClause$Occur").SHOULD)
+    return builder.build()
 
 
 def _columns(reader: Reader, top: Any) -> tuple[list[str], Array, Array]:
@@ -118,12 +132,17 @@ def _searching(reader: Reader, model: LuceneModel, hits: int) -> Any:
 
 
 def top(
-    reader: Reader, model: LuceneModel, queries: Iterable[Mapping[str, float]], hits: int, threads: int
+    reader: Reader,
+    model: LuceneModel,
+    queries: Iterable[Any],
+    hits: int,
+    threads: int,
+    as_java: Callable[[Any], Any] = bag_of_words,
 ) -> list[tuple[list[str], Array, Array]]:
     """For each query of weighted terms: the ids, the scores and Lucene's numbers of its best documents."""
     with in_java("searching"):
         search = _searching(reader, model, int(min(hits, reader.documents)))
         if threads == 1:
-            return [_columns(reader, handles.run(search, _query_maker()(terms))) for terms in queries]
-        jobs = [Job(search.bindTo(_query_maker()(terms)), threads) for terms in queries]
+            return [_columns(reader, handles.run(search, as_java(terms))) for terms in queries]
+        jobs = [Job(search.bindTo(as_java(terms)), threads) for terms in queries]
         return [_columns(reader, job.result()) for job in jobs]

@@ -40,7 +40,7 @@ class Statistics:
 
     cf: Array
     df: Array
-    tokens: int
+    tokens: float
     documents: int
     """Documents with at least one token."""
 

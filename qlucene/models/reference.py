@@ -4,6 +4,7 @@ Everything else is checked against this module, so it shares no scoring code wit
 It is also Lucene's arithmetic, as a list of departures that can be switched on one by one.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,6 +12,7 @@ import numpy as np
 from qlucene import models
 from qlucene.models.base import Array, Statistics, gain
 from qlucene.models.departures import Departure
+from qlucene.models.windows import Match, Window
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,38 @@ class Evidence:
     distinct: Array
     prior: Array
     """ln P(d); zeros without a prior."""
+    bigram_weight: Array | float = 0
+    """By term, under +bigram: 0 for a query's first."""
+    bigram: Array | float = 0
+    """Like `tf`: c(previous w, d) / c(previous, d)."""
+    field_length: Array | None = None
+    """Like `tf`, in Anserini's multifield search: the length that Lucene keeps of the term's own field."""
+
+    def lengths(self, departures: Departure) -> Array:
+        """dl, in a form that broadcasts with `tf`. It is 1 for an empty document, which `score` puts last."""
+        own = self.stored_length if Departure.BYTE_LENGTH in departures else self.length
+        length = own[:, None] if self.field_length is None else self.field_length
+        return np.where(length > 0, length, 1)
+
+    def with_bigram(self, unigram: Array) -> Array:
+        """P(w | previous, d), from P(w|d)."""
+        if not np.any(self.bigram_weight):
+            return unigram
+        return (1 - self.bigram_weight) * unigram + self.bigram_weight * np.where(self.tf > 0, self.bigram, 0)
+
+
+def window_count(window: Window, tokens: Sequence[str]) -> int:
+    """A window's matches in one field's terms, tried at each position from left to right."""
+    (a, b), count, start = window.terms, 0, 0
+    while start < len(tokens):
+        seen, size = tokens[start : start + window.width], 0
+        if window.match != Match.UNORDERED:
+            size = 2 if tuple(seen) == (a, b) else 0
+        elif seen[0] in (a, b) and a in seen and b in seen:
+            size = max(seen.index(a), seen.index(b)) + 1
+        count += size > 0
+        start += 1 if window.match == Match.ADJACENT else max(size, 1)
+    return count
 
 
 def collection_probability(statistics: Statistics, departures: Departure = Departure.NONE) -> Array:
@@ -55,6 +89,7 @@ def probability(model: models.LanguageModel, tf: Array, dl: Array, distinct: Arr
 def _likelihood_terms(model: models.LanguageModel, evidence: Evidence, dl: Array, on: Departure) -> Array:
     p = collection_probability(evidence.statistics, on)
     smoothed = probability(model, evidence.tf, dl, np.maximum(evidence.distinct, 1)[:, None], p)
+    smoothed = evidence.with_bigram(smoothed)
     if Departure.MATCHED_ONLY in on:
         smoothed = np.where(evidence.tf > 0, smoothed, p)
     if Departure.CLAMP in on:
@@ -79,8 +114,7 @@ def contributions(model: models.Model, evidence: Evidence, departures: Departure
     if Departure.FLOAT32 in on and isinstance(model, models.JelinekMercer) and model.lambda_ > 0.5:
         model = replace(model, lambda_=float(np.float32(model.lambda_)))  # its rounding shows in 1 - lambda
     tf, df, n = evidence.tf, evidence.statistics.df, evidence.statistics.documents
-    length = evidence.stored_length if Departure.BYTE_LENGTH in on else evidence.length
-    dl = np.maximum(length, 1)[:, None]  # `score` puts an empty document last
+    dl = evidence.lengths(on)
     mean_length = evidence.statistics.tokens / n
     match model, type(model):
         case models.LanguageModel() as language_model, _:

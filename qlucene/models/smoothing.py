@@ -64,7 +64,7 @@ class LanguageModel(ExactModel):
 
     def log_prior(self, lengths: Array, statistics: Statistics) -> Array:
         if self.prior == "length":
-            return np.log(np.maximum(lengths, 1) / statistics.tokens)
+            return np.log(np.where(lengths > 0, lengths, 1) / statistics.tokens)
         return np.full(len(lengths), -math.log(statistics.documents) if self.prior == "uniform" else 0.0)
 
     def noise_models(self, counts: "Counts") -> "tuple[LanguageModel, LanguageModel]":
@@ -155,7 +155,7 @@ class MaximumLikelihood(LanguageModel):
         return tf / length, 0 * p
 
     def counted(self, tf: Array) -> Array:
-        return np.log(np.maximum(tf, 1))
+        return np.log(np.where(tf > 0, tf, 1))
 
     def term_factors(self, statistics: Statistics) -> tuple[Array, Array, Array]:
         ones = np.ones(len(statistics.cf))

@@ -169,7 +169,6 @@ def test_jelinek_mercer_is_set_on_the_java_searcher(stock_sample, topics):
 def test_what_is_unsupported_is_refused_by_name(stock_sample):
     searcher = Searcher(stock_sample())
     for name, call in {
-        "fields": lambda: searcher.search("a", fields={"title": 1.0}),
         "query_generator": lambda: searcher.batch_search(["a"], ["1"], query_generator=object()),
         "use_python": lambda: searcher.set_rm3(use_python=True),
         "language 'cn'": lambda: searcher.set_language("cn"),

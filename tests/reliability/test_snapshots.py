@@ -175,7 +175,7 @@ def test_threads_share_an_index(make_index):
 
 
 def test_unknown_query_terms_are_not_remembered(make_index):
-    snapshot = make_index({"d": "a b"}, pretokenized=True).snapshot(0)
+    snapshot = make_index({"d": "a b"}, pretokenized=True).snapshots[0]
     for _ in range(2):
         assert snapshot.term_numbers(["b", *map(str, range(1000)), "a"]).tolist() == [1, *[-1] * 1000, 0]
     assert set(snapshot._numbers) == {"a", "b"}

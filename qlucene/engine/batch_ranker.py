@@ -1,0 +1,48 @@
+"""Lets the tuned kernel rank features that no snapshot holds, by packing their postings for each batch."""
+
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import csr_array
+
+from qlucene.engine.compiled import Postings
+from qlucene.engine.counts import PartRanker
+from qlucene.engine.ranker import Top
+from qlucene.engine.snapshot import Snapshot
+from qlucene.models import Statistics
+from qlucene.models.base import Array
+from qlucene.models.queries import Queries
+
+
+def _packed(counts: csr_array, bits: int) -> tuple[Postings, Array]:
+    """The postings, and the count that each tf in them stands for."""
+    if counts.dtype.kind == "i":
+        tf, values = counts.data, np.arange(counts.data.max(initial=0) + 1)
+    else:
+        tf, values = pd.factorize(np.concatenate([[0], counts.data]))
+        tf = tf[1:]
+    all_ones = (1 << bits) - 1
+    packed = counts.indices.astype(np.uint32) << bits | np.minimum(tf, all_ones).astype(np.uint32)
+    large = np.flatnonzero(tf >= all_ones)
+    arrays = packed, counts.indptr.astype(np.int64), large, tf[large].astype(np.int64)
+    for array in arrays:
+        array.flags.writeable = False  # as a snapshot's are, so that Numba does not compile the kernel again
+    return Postings(*arrays[:2], bits, *arrays[2:]), values
+
+
+class BatchRanker:
+    """`postings` gives some features' counts in the snapshot's documents, and `ranker` ranks a snapshot."""
+
+    def __init__(
+        self,
+        snapshot: Snapshot,
+        postings: Callable[[Array], csr_array],
+        ranker: Callable[[Snapshot], PartRanker],
+    ) -> None:
+        self._snapshot, self._postings, self._ranker = snapshot, postings, ranker
+
+    def top(self, queries: Queries, statistics: Statistics, hits: int) -> Top:
+        packed = _packed(self._postings(queries.vocabulary), self._snapshot.postings.bits)
+        batch = self._snapshot.with_postings(queries.vocabulary, *packed)
+        return self._ranker(batch).top(queries, statistics, hits)

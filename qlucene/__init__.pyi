@@ -30,6 +30,7 @@ from .integrations.attached import rerank as rerank
 from .integrations.passages import max_passage as max_passage
 from .integrations.searcher import Searcher as Searcher
 from .jvm.runtime import start_jvm as start_jvm
+from .neural.store import remove_neural_scores as remove_neural_scores
 from .pipeline.fusion import fuse as fuse
 from .pipeline.parser import parse_model as parse_model
 from .query import Terms as Terms

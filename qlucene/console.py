@@ -1,15 +1,19 @@
 """Notes and progress bars. Both go to standard error, so that standard output holds only results."""
 
 import logging
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
+from datetime import timedelta
 
 log = logging.getLogger("qlucene")
 """`log.warning` is for what may change a number, `log.info` for what was done. The CLI shows both."""
 
 show_progress = ContextVar("show_progress", default=False)
 """The CLI sets this on a terminal. A bar clears it while drawn, so work nested in it draws none."""
+
+_NOTE_SECONDS = 30
 
 
 def examples(items: Sequence[object], most: int = 3) -> str:
@@ -46,6 +50,7 @@ def progress(label: str, total: int | None = None) -> Iterator[Callable[[int], N
         bars.BarColumn(),
         bars.MofNCompleteColumn(),
         bars.TimeElapsedColumn(),
+        bars.TimeRemainingColumn(),
     )
     token = show_progress.set(False)
     try:
@@ -56,3 +61,25 @@ def progress(label: str, total: int | None = None) -> Iterator[Callable[[int], N
             yield lambda steps: bar.advance(task, steps)
     finally:
         show_progress.reset(token)
+
+
+@contextmanager
+def slow_progress(label: str, total: int) -> Iterator[Callable[[int], None]]:
+    """`progress` for work that may take hours. Where no bar can be drawn, notes tell of the time left."""
+    if show_progress.get():
+        with progress(label, total) as advance:
+            yield advance
+        return
+    notes = log.getChild("progress")  # which `hushed` lets through
+    notes.info("%s", label)
+    started = noted = time.monotonic()
+    done = 0
+
+    def note(steps: int) -> None:
+        nonlocal done, noted
+        done += steps
+        if (now := time.monotonic()) - noted >= _NOTE_SECONDS and done < total:
+            noted, left = now, timedelta(seconds=round((now - started) * (total - done) / done))
+            notes.info("%s: %s done, about %s left", label, f"{done:,}", left)
+
+    yield note

@@ -14,3 +14,4 @@ SHARDS = 4_096
 STAGES = 100  # of one model string
 JOINED_TEXT = "contents"
 FIELD_NAME = r"\w[\w.-]*"
+NEURAL_TOKENS = 4_096  # that a neural model reads at once; a longer document is cut

@@ -14,6 +14,7 @@ from functools import cache, partial
 from pathlib import Path
 
 import ir_measures
+import neural_speed
 import numpy as np
 import pandas as pd
 import peers
@@ -135,6 +136,10 @@ class Benchmark:
                 1e6 * median(lambda run=run: [reader.get_document_vector(d) for d in run["docno"][:1000]], 3)
             )
             yield {"workload": workload.name, "qlucene": ours, "Pyserini": stock, "ratio": times(stock, ours)}
+
+    def neural(self) -> Rows:
+        """The neural reranker on SciFact's top 100, on one thread, in pairs a CPU second"""
+        return neural_speed.rows(self.collections)
 
     def tune(self) -> Rows:
         """Tuning dirichlet over 20 values of mu with AP, in seconds"""

@@ -12,6 +12,7 @@ ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # Blocks that install, need a cluster or a full Pyserini, or measure for minutes.
 ELSEWHERE = re.compile(r"python -m uv|dask|pyserini\.search|scripts/")
+NEEDS_TORCH = "neural.md"  # tests/neural runs it
 
 
 def blocks(page):
@@ -35,7 +36,9 @@ def run_examples(examples, folder):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("page", list(filter(blocks, PAGES)), ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if blocks(page) and page.name != NEEDS_TORCH], ids=lambda page: page.name
+)
 def test_examples_run(page, tmp_path):
     run_examples(blocks(page), tmp_path)
 

@@ -10,6 +10,7 @@ LAYERS = (
     {"limits", "query", "console", "recent"},
     {"errors"},
     {"settings", "storage", "run", "workers"},
+    {"neural"},
     {"models"},
     {"ranking"},
     {"engine", "jvm"},
@@ -56,6 +57,10 @@ def test_only_the_jvm_package_reaches_java():
 
 def test_only_one_module_knows_dask():
     assert {part for part, name in imports() if name[0] in ("dask", "distributed")} == {"workers"}
+
+
+def test_only_the_neural_package_knows_torch():
+    assert {part for part, name in imports() if name[0] in ("torch", "transformers")} == {"neural"}
 
 
 def test_no_private_name_is_imported():

@@ -85,10 +85,15 @@ class _Notes(logging.Handler):
             print(line, file=sys.stderr)
 
 
+def _skip_last_collection() -> None:
+    if "torch" not in sys.modules:  # whose libraries would print their objects as leaks
+        gc.freeze()
+
+
 def main() -> None:
     # Collecting among the libraries' objects, as they load and again at exit, slows a short command.
     gc.set_threshold(200_000)
-    atexit.register(gc.freeze)
+    atexit.register(_skip_last_collection)
     log.addHandler(_Notes())
     log.setLevel(logging.INFO)
     log.propagate = False

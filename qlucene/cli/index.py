@@ -47,13 +47,17 @@ def index(
 
 def clean(
     indexes: Annotated[
-        list[Path] | None, Option("--index", help="Whose snapshot; without it, those in the cache folder.")
+        list[Path] | None,
+        Option(
+            "--index", help="Whose snapshot; without it, the snapshots and neural scores in the cache folder."
+        ),
     ] = None,
 ) -> None:
     """Delete snapshots. Indexes stay whole, and a snapshot is built again when it is needed."""
     from qlucene.index.derived import remove_snapshots
+    from qlucene.neural.store import remove_neural_scores
 
-    freed = remove_snapshots(indexes or ())
+    freed = remove_snapshots(indexes) if indexes else remove_snapshots() | remove_neural_scores()
     for place, size in freed.items():
         print(f"removed {place} ({size / 1e6:,.1f} MB)")
     if not freed:

@@ -64,7 +64,7 @@ def crosscheck(
     """
     pipeline = parse_model(model)
     if pipeline.first is not pipeline:
-        log.info("a rerank is the reference scorer's own work, so only the first stage is checked")
+        log.info("a lexical rerank is the reference scorer's own work, so only the first stage is checked")
     checked = pipeline.first.require_scoring()
     request = index.request(topics, hits, threads=threads, remove_query=remove_query, qrels=qrels)
     exact = checked.counterpart() if departures and checked.model.departures else None

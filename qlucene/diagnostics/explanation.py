@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from qlucene.diagnostics.token_rows import token_rows
 from qlucene.errors import QluceneError
 from qlucene.index.index import Index
 from qlucene.index.preparing import SINGLE
@@ -40,6 +42,7 @@ class Side:
     docno, term, weight, tf, cf, df, length, stored_length, contribution, note; for a language model also
     p, probability, document_share and background_share (which add up to 1); for a clamp, `unclamped`;
     under +bigram, `bigram`, which is c(previous w, d) / c(previous, d).
+    A neural model's are those of `token_rows`.
     """
     scores: dict[str, float]
     differences: pd.Series | None
@@ -78,7 +81,10 @@ class Explanation:
     """As it was asked for."""
     docnos: tuple[str, ...]
     sides: tuple[Side, ...]
-    """The model asked for, then its exact or Lucene counterpart if it has one, on the same weighted query."""
+    """The model asked for, then its exact or Lucene counterpart if it has one, on the same weighted query.
+
+    After a neural model comes the first stage's, or else `dirichlet`.
+    """
     dropped: dict[str, str]
     """The words and terms of the query that do not count, each with the reason."""
 
@@ -128,6 +134,19 @@ def _term_rows(model: Model, evidence: Evidence, docnos: Sequence[str], each: Ar
     return rows.astype({name: "Int64" for name in counts if (rows[name] % 1 == 0).all()})
 
 
+def _differences(rows: pd.DataFrame) -> pd.Series:
+    first, second = rows["contribution"].to_numpy().reshape(2, -1)
+    differences = pd.Series(first - second, rows["term"][: len(first)])
+    return differences.sort_values(key=np.abs, ascending=False, kind="stable")
+
+
+def _token_side(model: Model, rows: pd.DataFrame) -> Side:
+    scores = rows.groupby("docno", sort=False)["contribution"].sum().to_dict()
+    differences = _differences(rows) if len(scores) == 2 else None
+    log_ratio = None if differences is None else float(differences.sum())
+    return Side(str(model), False, rows, scores, differences, log_ratio)
+
+
 @np.errstate(invalid="ignore")  # a likelihood of zero has no shares, and two of them no ratio
 def side_of(plan: Plan, docnos: Sequence[str]) -> Side:
     """The plan's one query against any number of documents."""
@@ -145,9 +164,7 @@ def side_of(plan: Plan, docnos: Sequence[str]) -> Side:
     scores = model.presented(reference.score(model, evidence), evidence.weights)
     differences = log_ratio = None
     if len(docnos) == 2:
-        first, second = rows["contribution"].to_numpy().reshape(2, -1)
-        differences = pd.Series(first - second, rows["term"][: len(first)])
-        differences = differences.sort_values(key=np.abs, ascending=False, kind="stable")
+        differences = _differences(rows)
         if isinstance(model, LanguageModel):
             log_ratio = float(np.subtract(*(each.sum(axis=1) + empty)))
     scored = dict(zip(docnos, scores.tolist(), strict=True))
@@ -183,8 +200,19 @@ def explain(
             f"explain takes one document, or two different ones, not {', '.join(docnos) or 'none'}"
         )
     asked = parse_model(model)
-    plan = index.plan({qid: query}, asked.require_scoring(), remove_query=remove_query, qrels=qrels)
+    planned = partial(index.plan, {qid: query}, remove_query=remove_query, qrels=qrels)
+    plan, by_tokens = planned(asked.require_scoring()), None
+    if tokens := next(plan.scorer.token_scores(plan, [docnos]), None):
+        by_tokens = _token_side(
+            plan.models[0], token_rows(index, plan.queries.texts[0] or "", docnos, tokens)
+        )
+        lexical = asked.first.scoring() if asked.inputs() else None
+        plan = planned(lexical or "dirichlet")
+        plan.models[0].check_search()
     dropped = dict.fromkeys(_stop_words(index, query), STOP_WORD) | dict.fromkeys(plan.dropped, UNKNOWN)
+    if by_tokens:
+        beside = [side_of(plan, docnos)] if len(plan.queries.terms) else []
+        return Explanation(str(asked), docnos, (by_tokens, *beside), dropped)
     if not len(plan.queries.terms):
         why = (
             ", ".join(f"{word!r}: {reason}" for word, reason in list(dropped.items())[:10])

@@ -121,8 +121,15 @@ class Experiment:
         return [os.path.abspath(path) for path in files if path]
 
     def checksums(self) -> dict[str, str]:
-        """Of its files, and of the validation split."""
+        """Of its files, of the validation split, and the revisions of the pretrained models that it tries."""
         sums = {path: checksum(path) for path in self.files()}
+        models = self.systems()[0]
+        tried = list(models.values())
+        if self.tuning and not self.grids:
+            for name, steps in _steps(models, self.tuning.grid, {}).items():
+                tried += [models[name].with_values(point) for step in steps for point in step.points]
+        for each in (each for pipeline in tried for each in pipeline.retrievals()):
+            sums |= {f"the revision of {name}": value for name, value in each.model.revisions().items()}
         if self.tuning and self.tuning.validation:
             split = as_dataset(self.tuning.validation)
             sums["the validation split"] = digest([split.topics, split.qrels.to_dict("list")])
@@ -283,6 +290,8 @@ def _result(name: str, dataset: Dataset, experiment: Experiment) -> Result:
         collection.request,
         [model for label, model in models.items() if not steps.get(label)],
     )
+    for model in models.values():
+        model.check(runner)
     for label, model in models.items():
         if tuner and steps.get(label):
             tunings[label] = tuner.tune(model, steps[label])

@@ -7,12 +7,17 @@ from collections.abc import Iterable, Mapping, Sequence
 from qlucene.models.parameters import BARE_VALUE
 from qlucene.storage import StrPath
 
-_FOLDERS = re.compile(rf"""\b(prior=|table=|run:)(?:(")[^"]*[/\\]|{BARE_VALUE}[/\\])""")
+_PATH = rf"""(?:(")[^"]*[/\\]|{BARE_VALUE}[/\\])"""
+_FOLDERS = re.compile(rf"\b(prior=|table=|run:){_PATH}")
+_MODEL_FOLDERS = re.compile(rf"""\b(model=)(?!"?\w[\w.-]*/[\w.@-]+(?![\w.@/\\-])){_PATH}""")
+"""A name on the Hugging Face Hub, `owner/name`, stays whole."""
 
 
 def shareable(text: str) -> str:
     """Text that holds model strings, without the folders of their files: `jm:prior=weights.tsv`."""
-    return _FOLDERS.sub(r"\1\2", text) if "/" in text or "\\" in text else text
+    if "/" not in text and "\\" not in text:
+        return text
+    return _MODEL_FOLDERS.sub(r"\1\2", _FOLDERS.sub(r"\1\2", text))
 
 
 def numbered(names: Sequence[str]) -> list[str]:

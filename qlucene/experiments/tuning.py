@@ -195,6 +195,8 @@ class Tuner:
         )
         order = ", then ".join(" with ".join(step.points[0]) for step in steps)
         log.info("tuning %s on %s: %s", pipeline, self.measure, order)
+        for note in {each.model.tuning_note for each in pipeline.retrievals()} - {""}:
+            log.info("%s", note)
         in_sample, _ = search.best(request)
         choices = [
             Choice(

@@ -17,12 +17,14 @@ from qlucene.index import record
 from qlucene.index.analysis import TextAnalyzer
 from qlucene.index.exact_scorer import ExactScorer
 from qlucene.index.lucene_scorer import LuceneScorer
+from qlucene.index.neural_scorer import NeuralScorer
 from qlucene.index.preparing import SINGLE, TopicsLike, prepare, topics_of
 from qlucene.index.stored import StoredDocuments
 from qlucene.jvm import catalogue
 from qlucene.jvm.reader import Reader
 from qlucene.models import Model
 from qlucene.models.base import Array
+from qlucene.models.neural import Neural
 from qlucene.models.queries import Queries
 from qlucene.pipeline.parser import System, parse_model, parse_reranker
 from qlucene.pipeline.request import RemoveQuery, Request
@@ -159,6 +161,9 @@ class Index:
 
     def lucene_scorer(self, model: Model) -> LuceneScorer:
         return LuceneScorer(self, model)
+
+    def neural_scorer(self, model: Neural) -> NeuralScorer:
+        return NeuralScorer(self, model)
 
     @property
     def analysis(self) -> Analysis:

@@ -74,6 +74,10 @@ class Model(Parameters):
     departures: ClassVar[Departure] = Departure.NONE
     """From the textbook's formula. Only Lucene's models have any."""
     needs_every_term: ClassVar[bool] = False
+    rerank_depth: ClassVar[int | None] = None
+    """How many hits it reranks unless `depth` is given; None for all."""
+    tuning_note: ClassVar[str] = ""
+    """What to tell a user who tunes a pipeline that has it."""
 
     additions: tuple[Addition, ...] = ()
 
@@ -97,6 +101,13 @@ class Model(Parameters):
 
     def check_feedback(self, rm3: RM3) -> None:
         """Refuse feedback that has no meaning on this model."""
+
+    def check_search(self) -> None:
+        """Refuse to search a whole index, if it can only score given documents."""
+
+    def revisions(self) -> dict[str, str]:
+        """The version of each pretrained model that it uses, by name."""
+        return {}
 
     def exact(self) -> "Model":
         """The textbook model with the same parameters."""

@@ -25,13 +25,15 @@ class Rule:
     words: tuple[str, ...] = ()
     whole: bool = False
     path: bool = False
+    text: str = ""
+    """What it is, for a parameter that takes any text."""
 
     def read(self, value: object) -> object:
         """The value in its normal form; ValueError, naming what is allowed, if it is not."""
         word = _text(value).strip().lower()
         if word in self.words:
             return {"true": True, "false": False}.get(word, word)
-        if self.path and word:
+        if (self.path or self.text) and word:
             return str(value)
         allowed = [*self.words, "a file"] if self.path else [*self.words]
         if self.span:
@@ -44,7 +46,7 @@ class Rule:
             else:
                 if low <= number <= high and (number.is_integer() or not self.whole):
                     return int(number) if self.whole else number
-        raise ValueError(" or ".join(allowed))
+        raise ValueError(self.text or " or ".join(allowed))
 
 
 SWITCH = Rule(words=("true", "false"))

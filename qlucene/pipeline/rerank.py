@@ -1,7 +1,7 @@
 """`+rerank:MODEL`: another model's order for the hits of the stage before."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import compress
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -27,6 +27,12 @@ class RerankKeys(Parameters):
     """Only this many hits are reranked."""
     blend: float | None = parameter(None, FRACTION)
     """The weight of the new score beside the old one."""
+    default_depth: int | None = field(default=None, compare=False)
+    """The model's. Like any default, it is printed and kept from tuning only if it was given."""
+
+    def fixed(self) -> dict[str, Any]:
+        hidden = "depth" if self.depth == self.default_depth and "depth" not in self.given else None
+        return {key: value for key, value in super().fixed().items() if key != hidden}
 
 
 @dataclass(frozen=True, repr=False)
@@ -51,6 +57,14 @@ class Rerank(Stage):
     by: Retrieval
     keys: RerankKeys = RerankKeys()
 
+    def __post_init__(self) -> None:
+        if self.keys.depth is None and (depth := self.by.model.rerank_depth):
+            object.__setattr__(self, "keys", replace(self.keys, depth=depth, default_depth=depth))
+
+    def check(self, runner: "Runner") -> None:
+        self.source.check(runner)
+        self.by.model.bind(runner.index).check(runner.request)
+
     def _reordered(self, docnos: Array, old: Array, raw: Array, shown: Array) -> Hits:
         """One query's hits, of which the first have new scores: `raw` to order by, and `shown` to report."""
         depth, blend = len(raw), self.keys.blend
@@ -64,19 +78,27 @@ class Rerank(Stage):
 
     def run(self, runner: "Runner") -> Ranking:
         plan, (before, estimates, judged) = runner.plan(self.by), runner.ranking(self.source)
-        has_terms, ranked = np.diff(plan.queries.starts) > 0, []
-        heads = [before.docnos[span][: self.keys.depth] for span in before.spans()]
+        scorable, ranked = plan.scorer.scorable(plan), []
+        heads = [
+            before.docnos[span][: self.keys.depth if own else 0]
+            for own, span in zip(scorable, before.spans(), strict=True)
+        ]
+        if (depth := self.keys.depth) and "depth" not in self.keys.fixed() and (before.counts > depth).any():
+            log.info(
+                "%s reranks only the first %d hits; its key `depth` sets that", self.by.model.name, depth
+            )
+        scores = plan.scorer.scores(
+            plan, heads
+        )  # a scorer that does all its work here shows its own progress
         with progress(f"Reranking by {self.by.model.name}", len(heads)) as advance:
-            for position, (new, span) in enumerate(
-                zip(plan.scorer.scores(plan, heads), before.spans(), strict=True)
-            ):
+            for position, (new, span) in enumerate(zip(scores, before.spans(), strict=True)):
                 docnos, old = before.docnos[span], before.scores[span]
-                if has_terms[position] and len(new):
+                if len(new):
                     ranked.append(self._reordered(docnos, old, new, plan.presented(position, new)))
                 else:
                     ranked.append(Hits.of_one(docnos, old))
                 advance(1)
-        if kept := list(compress(plan.queries.ids, ~has_terms & (before.counts > 0))):
+        if kept := list(compress(plan.queries.ids, ~scorable & (before.counts > 0))):
             topics = counted(len(kept), "topic")
             log.warning("no known term in %s, whose hits keep their order: %s", topics, examples(kept))
         estimates = estimates | prefixed(self.source.rerank_prefix, plan.estimates)

@@ -32,6 +32,9 @@ class Retrieval(Stage):
     def judged(self) -> bool:
         return bool(self.rm3 and self.rm3.judged)
 
+    def check(self, runner: "Runner") -> None:
+        self.model.check_search()
+
     def run(self, runner: "Runner") -> Ranking:
         plan, request = runner.plan(self), runner.request
         hits = plan.top_k(request.hits, request.threads).without(plan.queries.ids, request.excluded)

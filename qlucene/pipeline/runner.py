@@ -48,6 +48,7 @@ class Runner:
 
     def run(self, pipeline: Stage) -> "pd.DataFrame":
         """The pipeline's run, whose `attrs` hold its string and its estimated parameters."""
+        pipeline.check(self)
         hits, estimates, judged = self.ranking(pipeline)
         run = hits.frame(self.request.queries.ids)
         run.attrs.update(model=str(pipeline), estimates=estimates, judged=judged)

@@ -5,10 +5,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+import numpy as np
+
 from qlucene.models import RM3, Model
 from qlucene.models.base import Array
 from qlucene.models.queries import Queries
 from qlucene.models.reference import Evidence
+from qlucene.neural.likelihood import TokenScores
 from qlucene.pipeline.request import Request
 from qlucene.ranking import Hits
 
@@ -54,7 +57,7 @@ class Plan:
 
 
 class Scorer(ABC):
-    """What `Model.bind` returns."""
+    """What `Model.bind` returns. A reranker needs only `plan` and `scores`."""
 
     @abstractmethod
     def plan(self, request: Request) -> Plan:
@@ -64,14 +67,26 @@ class Scorer(ABC):
     def scores(self, plan: Plan, docnos: Documents) -> Iterator[Array]:
         """Each query's scores for its own documents, whether or not they match a term."""
 
-    @abstractmethod
+    def check(self, request: Request) -> None:  # noqa: B027
+        """Refuse what would only fail once the stages before it have done their work."""
+
+    def scorable(self, plan: Plan) -> Array:
+        """Whether each query has anything to score by."""
+        return np.diff(plan.queries.starts) > 0
+
     def top_k(self, plan: Plan, hits: int, threads: int) -> Hits:
         """Each query's best documents in the whole index."""
+        plan.models[0].check_search()
+        raise NotImplementedError
 
-    @abstractmethod
-    def evidence(self, plan: Plan, docnos: Documents) -> Iterator[Evidence]:
-        """The counts behind `scores`, from which they are explained."""
-
-    @abstractmethod
     def with_feedback(self, plan: Plan, request: Request, rm3: RM3) -> Plan:
         """The plan with the terms that feedback adds."""
+        raise NotImplementedError
+
+    def evidence(self, plan: Plan, docnos: Documents) -> Iterator[Evidence]:
+        """The counts behind `scores`, from which they are explained. Nothing, if it counts no terms."""
+        return iter(())
+
+    def token_scores(self, plan: Plan, docnos: Documents) -> Iterator[TokenScores]:
+        """The parts of `scores`, if they are sums over a model's own tokens."""
+        return iter(())

@@ -42,6 +42,11 @@ class Stage(ABC):
     def run(self, runner: "Runner") -> Ranking:
         """Rank for the runner's request. The rankings of `inputs` come from the runner, which shares them."""
 
+    def check(self, runner: "Runner") -> None:
+        """Refuse, before any stage has run, what is sure to fail."""
+        for stage in self.inputs():
+            stage.check(runner)
+
     def inputs(self) -> "tuple[Stage, ...]":
         return ()
 

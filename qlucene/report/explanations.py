@@ -6,6 +6,7 @@ from decimal import Context, Decimal
 import pandas as pd
 
 from qlucene.diagnostics.explanation import CLAMPED, EMPTY, FLOORED, SKIPPED, ZERO, Explanation, Side
+from qlucene.diagnostics.token_rows import CUT
 from qlucene.report.tables import RECORD_FORMATS, Cell, Table
 
 SCORE = "(score)"
@@ -18,6 +19,8 @@ def _named(items: list[str]) -> str:
 
 
 def _heading(side: Side) -> str:
+    if "beside" in side.rows:
+        return "neural"
     return "Lucene" if side.lucene else "exact"
 
 
@@ -71,6 +74,23 @@ def document_table(sides: list[Side], docno: str) -> Table:
     return Table(frame.reset_index(names="term"), title, _document_notes(each[0], each[-1]))
 
 
+def token_table(sides: list[Side], docno: str) -> Table:
+    """A neural model's tokens, and beside them the terms of the lexical model, if it has any."""
+    own, *lexical = (side.rows[side.rows["docno"] == docno] for side in sides)
+    rows = own[["term", "contribution", "beside"]].set_axis(["token", _heading(sides[0]), "term"], axis=1)
+    total = {"token": SCORE} | {_heading(side): side.scores[docno] for side in sides}
+    for side, terms in zip(sides[1:], lexical, strict=True):
+        terms = terms[["term", "tf", "contribution"]].rename(columns={"contribution": _heading(side)})
+        rows = rows.merge(terms, how="left", on="term")
+        rows = pd.concat([rows, terms[~terms["term"].isin(rows["term"])]])
+    notes = (
+        ["The document is too long for the model, which read only its start."]
+        if CUT in set(own["note"])
+        else []
+    )
+    return Table(pd.concat([rows, pd.DataFrame([total])], ignore_index=True), f"Document {docno}", notes)
+
+
 def _ratio(log_ratio: float, first: str, second: str) -> str:
     if math.isnan(log_ratio):
         return "Both likelihoods are zero, so they have no ratio."
@@ -115,7 +135,10 @@ def explanation_tables(explanation: Explanation, format: str = "text") -> list[T
     if format in RECORD_FORMATS:
         return [Table(_records(explanation))]
     sides = sorted(explanation.sides, key=lambda side: side.lucene)
-    *tables, last = (document_table(sides, docno) for docno in explanation.docnos)
+    by_tokens = "beside" in sides[0].rows
+    *tables, last = (
+        (token_table if by_tokens else document_table)(sides, docno) for docno in explanation.docnos
+    )
     legend = ["; ".join(f"{_heading(side)}: {side.model}" for side in sides) + "."]
     if "+rm3" in explanation.model:
         legend.append(f"The query is the one that {explanation.model} expanded.")
@@ -126,4 +149,7 @@ def explanation_tables(explanation: Explanation, format: str = "text") -> list[T
             f"Dropped ({why}): {_named([word for word, own in explanation.dropped.items() if own == why])}."
         )
     tables.append(last._replace(notes=[*last.notes, *legend]))
-    return [*tables, difference_table(sides, *explanation.docnos)] if len(tables) == 2 else tables
+    if len(tables) == 1:
+        return tables
+    alike = [[side] for side in sides] if by_tokens else [sides]
+    return [*tables, *(difference_table(each, *explanation.docnos) for each in alike)]

@@ -38,6 +38,7 @@ def test_defaults_are_those_of_anserini_and_the_literature():
         "twostage": {"mu": "auto", "lambda": "auto"},
         "absolute": {"delta": 0.7},
         "mle": {},
+        "neural": {},
         "exact-bm25": {"k1": 0.9, "b": 0.4},
         "tfidf": {},
     }

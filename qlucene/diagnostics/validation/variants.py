@@ -1,6 +1,7 @@
 """What a run that is not the model's may be instead."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import reduce
 from itertools import combinations, product
 from operator import or_
@@ -11,6 +12,7 @@ from scipy.optimize import least_squares
 
 from qlucene.diagnostics.departures import NAMES
 from qlucene.diagnostics.validation.trial import Trial, Variant
+from qlucene.errors import QluceneError
 from qlucene.models import MODELS, RM3, Dirichlet, LanguageModel
 from qlucene.models.base import Array
 from qlucene.models.departures import Departure
@@ -86,4 +88,6 @@ def likely_faults(model: Retrieval) -> Iterator[Variant]:
             yield Variant(exact, f"{exact} with some of Lucene's departures: {named}", reduce(or_, some))
     for name, kind in MODELS.items():
         if name != model.model.name:
-            yield Variant(retrieval(kind()), f"another model, {name}")
+            with suppress(QluceneError):
+                kind().check_search()
+                yield Variant(retrieval(kind()), f"another model, {name}")

@@ -129,6 +129,7 @@ def validate(
     """
     asked = parse_model(model)
     scoring, partial = asked.require_scoring(math.inf), partial or asked.first is not asked
+    scoring.model.check_search()
     topics = as_topics(topics)
     if isinstance(run, str | os.PathLike):
         run = read_run(run, reading, stated_ranks=True)
@@ -156,6 +157,7 @@ def validate_scorer(index: Index, topics: TopicsLike, model: System, scorer: For
 
     `query` holds the weighted terms that the model scores, and `document` is a Counter of terms.
     """
-    queries = index.prepare(topics)
-    run = run_of_scorer(scorer, index, index.plan(queries, parse_model(model).require_scoring()))
+    queries, scoring = index.prepare(topics), parse_model(model).require_scoring()
+    scoring.model.check_search()
+    run = run_of_scorer(scorer, index, index.plan(queries, scoring))
     return validate(index, queries, model, run, partial=True)

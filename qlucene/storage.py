@@ -14,7 +14,11 @@ from qlucene.errors import QluceneError
 
 StrPath = str | os.PathLike[str]
 
-_CACHES = re.compile(r"\.?qlucene-[a-z-]+(\.(partial|old|lock))?|\.DS_Store")
+DERIVED = re.compile(
+    r"\.?(qlucene-(?:snapshot|forward|(?:neighbours|fields|positions)-[a-z]+))(?:\.(?:partial|old|lock))?"
+)
+"""The name of a folder of derived data (group 1), or of its draft or its lock."""
+_CACHES = re.compile(rf"{DERIVED.pattern}|\.DS_Store")
 """What qlucene, or a file browser, keeps for itself inside an index, and can make again."""
 _command: ContextVar[tuple[set[Path], set[Path]] | None] = ContextVar("command", default=None)
 """The inputs and the outputs of the running command, so far."""

@@ -15,7 +15,7 @@ from numba.core import event
 
 from qlucene.console import log
 from qlucene.models import base
-from qlucene.models.base import Array, Curve
+from qlucene.models.base import Array
 
 TINY = 1e-300  # stands in for a divisor of 0
 
@@ -156,14 +156,7 @@ def tf_at(postings: Postings, position: int) -> int:
     return postings.large_tf[first_at_least(postings.large_at, np.int64(0), len(postings.large_at), position)]
 
 
-@inlined
-def gain(curve: int, f: float, c: float, s: float) -> float:
-    """See `models.base.Curve`."""
-    if curve == Curve.LOG.value:
-        return np.log(1 + f * c * s)
-    if curve == Curve.SATURATING.value:
-        return f / max(f + c, TINY)  # 0 where the term is missing, even if k1 is 0
-    return f
+gain = inlined(base.gain)
 
 
 @subroutine

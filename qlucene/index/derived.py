@@ -1,7 +1,6 @@
 """Where an index's derived arrays live, and their building when they are missing, stale or damaged."""
 
 import os
-import re
 import shutil
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -18,12 +17,10 @@ from qlucene.index.record import RECORD, shard_paths
 from qlucene.jvm.export import export
 from qlucene.jvm.reader import Shard
 from qlucene.models.base import Array
-from qlucene.storage import StrPath, cache_folder, can_write, drafts, locked
+from qlucene.storage import DERIVED, StrPath, cache_folder, can_write, drafts, locked
 
 SNAPSHOT, FORWARD = "qlucene-snapshot", "qlucene-forward"
 FIELDS, POSITIONS = "qlucene-fields", "qlucene-positions"
-_KIND = re.compile(r"\.?(qlucene-(?:snapshot|forward|neighbours|fields|positions)[a-z-]*)(\.partial|\.old)?")
-"""The folder of some derived data, or a draft of it."""
 
 
 def homes(index: Path, kind: str) -> list[Path]:
@@ -87,7 +84,7 @@ def remove_snapshots(indexes: Sequence[StrPath] = ()) -> dict[Path, int]:
         folders = list((cache_folder() / "snapshots").glob("*/"))
     entries = (entry for folder in folders for entry in sorted(folder.glob("*/"), reverse=True))
     places = dict.fromkeys(
-        entry.with_name(kind[1]) for entry in entries if (kind := _KIND.fullmatch(entry.name))
+        entry.with_name(kind[1]) for entry in entries if (kind := DERIVED.fullmatch(entry.name))
     )
     freed = {}
     for place in places:

@@ -11,6 +11,7 @@ from typing import Any
 from qlucene.errors import QluceneError
 from qlucene.jvm.reader import Shard, commit_files
 from qlucene.settings import Analysis
+from qlucene.storage import DERIVED
 
 FORMAT = 1
 RECORD = "qlucene.json"
@@ -21,7 +22,7 @@ NO_TOKENS = "\u2003"
 _INDEX_ENTRY = re.compile(
     r"_[0-9a-z]+(_\w+)?\.(si|liv|tmp|cf[se]|fnm|fd[txm]|ti[mp]|tmd|doc|pos|pay|psm|[nd]v[dms]|tv[dxm]|kd[dim]"
     r"|ve[cmqx][fq]?)|(pending_)?segments_[0-9a-z]+|write\.lock|\.DS_Store"
-    r"|qlucene(\.json|-tokenizer\.json|-stopwords\.txt)|\.?qlucene-(snapshot|forward)(\.(partial|old|lock))?"
+    rf"|qlucene(\.json|-tokenizer\.json|-stopwords\.txt)|{DERIVED.pattern}"
 )
 
 

@@ -130,6 +130,15 @@ def test_a_users_files_are_never_deleted(source, refused, tmp_path):
     refused("no part of an index", tmp_path / "settings", overwrite=True)
 
 
+def test_derived_data_does_not_stop_an_overwrite(make_index):
+    (folder,) = make_index({"old": "new york"}).paths
+    Index(folder).search("new york", "dirichlet+sdm")
+    assert any(folder.glob("qlucene-positions-*"))
+    (source := folder.with_name("other.tsv")).write_text("fresh\tnew york\n")
+    run = build_index(source, folder, overwrite=True).search("new york", "dirichlet+sdm")
+    assert list(run["docno"]) == ["fresh"]
+
+
 def test_places_that_cannot_hold_an_index(source, refused, tmp_path, monkeypatch):
     refused("cannot write", source / "good.jsonl" / "index")
     build_index(source, source / "index")

@@ -8,6 +8,7 @@ QUERY_WEIGHT = 1_000_000
 JSON_DEPTH = 254  # the deepest that orjson writes
 JSON_CHARACTERS = 256_000_000  # of one object that is a whole collection, as in SQuAD
 GRADE = 10_000
+TRANSLATION = 1_000_000  # the largest t in a table
 GRID_POINTS = 2_000
 SHARD_DOCUMENTS = 2**28
 SHARDS = 4_096

@@ -8,12 +8,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from qlucene.diagnostics.loans import loans_of
 from qlucene.diagnostics.token_rows import token_rows
 from qlucene.errors import QluceneError
 from qlucene.index.index import Index
 from qlucene.index.preparing import SINGLE
 from qlucene.models import LanguageModel, Model, reference
 from qlucene.models.base import GRID, Array
+from qlucene.models.borrowing import Loan
 from qlucene.models.departures import Departure
 from qlucene.models.lucene import counterpart
 from qlucene.models.reference import Evidence
@@ -49,6 +51,8 @@ class Side:
     """For two documents: each row's contribution to the first less that to the second, the largest first."""
     log_ratio: float | None
     """For two documents and an exact language model: ln P(q|first) - ln P(q|second), without the prior."""
+    loans: pd.DataFrame
+    """The borrowed parts of `tf`: docno, term, lender (neighbour or term), source, borrowed."""
 
     @property
     def ratio(self) -> float | None:
@@ -102,7 +106,7 @@ class Explanation:
 
 def _probabilities(model: LanguageModel, evidence: Evidence, on: Departure) -> dict[str, Array]:
     sizes = evidence.lengths(on), np.maximum(evidence.distinct, 1)[:, None]
-    p = reference.collection_probability(evidence.statistics, on)
+    p = reference.collection_probability(model, evidence.statistics, on)
     probability = evidence.with_bigram(reference.probability(model, evidence.tf, *sizes, p))
     own, background = model.shares(evidence.tf, *sizes, p)
     own, background = evidence.with_bigram(own), (1 - evidence.bigram_weight) * background
@@ -140,11 +144,15 @@ def _differences(rows: pd.DataFrame) -> pd.Series:
     return differences.sort_values(key=np.abs, ascending=False, kind="stable")
 
 
+def _loans(rows: list[tuple[Any, ...]]) -> pd.DataFrame:
+    return pd.DataFrame(rows, columns=["docno", *Loan._fields])
+
+
 def _token_side(model: Model, rows: pd.DataFrame) -> Side:
     scores = rows.groupby("docno", sort=False)["contribution"].sum().to_dict()
     differences = _differences(rows) if len(scores) == 2 else None
     log_ratio = None if differences is None else float(differences.sum())
-    return Side(str(model), False, rows, scores, differences, log_ratio)
+    return Side(str(model), False, rows, scores, differences, log_ratio, _loans([]))
 
 
 @np.errstate(invalid="ignore")  # a likelihood of zero has no shares, and two of them no ratio
@@ -168,8 +176,9 @@ def side_of(plan: Plan, docnos: Sequence[str]) -> Side:
         if isinstance(model, LanguageModel):
             log_ratio = float(np.subtract(*(each.sum(axis=1) + empty)))
     scored = dict(zip(docnos, scores.tolist(), strict=True))
+    loans = _loans([(docno, *loan) for docno in docnos for loan in loans_of(plan, docno, evidence.terms)])
     return Side(
-        str(model), bool(model.departures), rows.reset_index(drop=True), scored, differences, log_ratio
+        str(model), bool(model.departures), rows.reset_index(drop=True), scored, differences, log_ratio, loans
     )
 
 

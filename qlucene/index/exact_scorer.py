@@ -1,5 +1,6 @@
 """An exact model on an index."""
 
+import math
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -31,6 +32,10 @@ class ExactScorer(LexicalScorer):
         plan = self._planned(request.queries)
         if self.model.parameters().get("lambda") == AUTO and len(plan.queries):
             plan = self._with_lambdas(plan, request)
+        for addition in self.model.additions:
+            if isinstance(addition, estimation.TermWeighting):
+                statistics = self.statistics(plan.queries.vocabulary)
+                plan = replace(plan, queries=addition.weighted(plan.queries, statistics))
         return self._with_features(plan)
 
     def _with_lambdas(self, plan: Plan, request: Request) -> Plan:
@@ -69,12 +74,18 @@ class ExactScorer(LexicalScorer):
 
         return top_k(self, plan, hits, threads)
 
+    def _feedback_weights(self, scores: Array, query_length: float, rm3: RM3) -> Array:
+        if rm3.judged or not len(scores):  # the scores are grades
+            return scores / (scores.sum() or 1)
+        if rm3.soften is None:
+            return self.model.feedback_weights(scores)
+        return estimation.posterior(scores / query_length**rm3.soften)
+
     def with_feedback(self, plan: Plan, request: Request, rm3: RM3) -> Plan:
         found, counts, after = self._feedback_documents(plan, request, rm3), self.index.counts, []
         documents = counts.locate(found.docnos)
         for query, span in zip(plan.queries.values(), found.spans(), strict=True):
-            scores = found.scores[span]
-            by_grade = rm3.judged or not len(scores)
-            weights = scores / (scores.sum() or 1) if by_grade else self.model.feedback_weights(scores)
-            after.append(estimation.expanded(query, self.index.term_counts(documents[span]), weights, rm3))
+            weights = self._feedback_weights(found.scores[span], math.fsum(query.values()), rm3)
+            terms = self.index.term_counts(documents[span])
+            after.append(estimation.expanded(query, terms, weights, rm3, counts.statistics))
         return self._expanded(plan, plan.queries, after)

@@ -13,6 +13,7 @@ from qlucene.models.smoothing import (
     MaximumLikelihood,
     TwoStage,
 )
+from qlucene.models.spud import SPUD
 
 MODELS = named_classes(__name__, Model)
 
@@ -20,6 +21,7 @@ __all__ = [
     "BM25",
     "MODELS",
     "RM3",
+    "SPUD",
     "AbsoluteDiscount",
     "Addition",
     "Dirichlet",

@@ -7,13 +7,14 @@ from typing import TYPE_CHECKING, TypeVar
 import numpy as np
 
 from qlucene.console import log
-from qlucene.models.base import Array, Model
+from qlucene.models.base import Addition, Array, Model, Statistics
 from qlucene.models.feedback import RM3
 from qlucene.models.parameters import AUTO
 from qlucene.query import Terms
 
 if TYPE_CHECKING:
     from qlucene.engine.counts import Counts
+    from qlucene.models.queries import Queries
 
 _Model = TypeVar("_Model", bound=Model)
 
@@ -21,6 +22,7 @@ MU_BOUNDS = (1.0, 100_000.0)
 # Chosen on development collections by scripts/choose_defaults.py. Run to convergence, lambda falls to 0.
 LAMBDA_ROUNDS = 1
 LAMBDA_DEPTH = 100
+_TIE_DECIMALS = 12  # feedback terms whose weights agree this far go by their spelling
 
 
 def leave_one_out_mu(tf: Array, p: Array, postings: Array, length: Array, documents: Array) -> float:
@@ -77,18 +79,40 @@ def query_noise(document_p: Array, p: Array, weights: Array, rounds: int) -> flo
     return max(round(noise, 4), 1e-4)
 
 
-def expanded(query: Terms, documents: Sequence[Mapping[str, int]], weights: Array, rm3: RM3) -> Terms:
+class TermWeighting(Addition):
+    """An addition that estimates the query's model, before any makes features of it."""
+
+    def weighted(self, queries: "Queries", statistics: Statistics) -> "Queries":
+        """The same terms with other weights. `statistics` are of the queries' vocabulary."""
+        raise NotImplementedError
+
+
+def expanded(
+    query: Terms,
+    documents: Sequence[Mapping[str, int]],
+    weights: Array,
+    rm3: RM3,
+    statistics: Callable[[list[str]], Statistics],
+) -> Terms:
     """RM3: the query mixed with the top terms of the documents' weighted mean model. |q| stays."""
     relevance: dict[str, float] = {}
     for counts, weight in zip(documents, weights.tolist(), strict=True):
         share = weight / (sum(counts.values()) or 1)
         for term, tf in counts.items():
             relevance[term] = relevance.get(term, 0.0) + share * tf
-    top = sorted(relevance, key=lambda term: (-round(relevance[term], 12), term))[: rm3.terms]
+    if rm3.idf:
+        known = statistics(list(relevance))
+        factors = (np.log((known.documents + 1) / (known.df + 0.5)) ** rm3.idf).tolist()
+        relevance = {term: p * factor for (term, p), factor in zip(relevance.items(), factors, strict=True)}
     if not query or not any(relevance.values()):
         return query
-    scale = (1 - rm3.weight) * math.fsum(query.values()) / math.fsum(relevance[term] for term in top)
-    mixed = Terms({term: rm3.weight * weight for term, weight in query.items()})
+    least = sorted(relevance.values())[-rm3.terms :][0] - 2 * 10**-_TIE_DECIMALS
+    near = [term for term, value in relevance.items() if value >= least]
+    top = sorted(near, key=lambda term: (-round(relevance[term], _TIE_DECIMALS), term))[: rm3.terms]
+    length = math.fsum(query.values())
+    original = rm3.original_weight(length)
+    scale = (1 - original) * length / math.fsum(relevance[term] for term in top)
+    mixed = Terms({term: original * weight for term, weight in query.items()})
     for term in top:
         mixed[term] = mixed.get(term, 0.0) + scale * relevance[term]
     return mixed

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
+from qlucene.errors import QluceneError
 from qlucene.models.base import (
     B_GRID,
     K1,
@@ -20,6 +21,7 @@ from qlucene.models.base import (
 from qlucene.models.baselines import BM25
 from qlucene.models.departures import Departure
 from qlucene.models.estimation import with_mu
+from qlucene.models.feedback import RM3
 from qlucene.models.parameters import AUTO, FRACTION, Rule, parameter
 from qlucene.models.smoothing import Dirichlet, JelinekMercer
 
@@ -48,6 +50,10 @@ class LuceneModel(Model):
 
     def bind(self, index: "Index") -> "Scorer":
         return index.lucene_scorer(self)
+
+    def check_feedback(self, rm3: RM3) -> None:
+        if keys := rm3.refinements():
+            raise QluceneError(f"{self.name}: Anserini's RM3 has no {keys[0]}; it is for exact models")
 
     def exact(self) -> ExactModel:
         return replace(self.approximates().with_values(self.parameters()), given=self.given)

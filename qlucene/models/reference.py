@@ -4,8 +4,9 @@ Everything else is checked against this module, so it shares no scoring code wit
 It is also Lucene's arithmetic, as a list of departures that can be switched on one by one.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -13,6 +14,9 @@ from qlucene import models
 from qlucene.models.base import Array, Statistics, gain
 from qlucene.models.departures import Departure
 from qlucene.models.windows import Match, Window
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 
 @dataclass(frozen=True)
@@ -63,8 +67,30 @@ def window_count(window: Window, tokens: Sequence[str]) -> int:
     return count
 
 
-def collection_probability(statistics: Statistics, departures: Departure = Departure.NONE) -> Array:
-    """p(w). A term that the collection lacks is here only by oov=floor."""
+def with_neighbours(
+    tf: Array, length: Array, gamma: Array, neighbours: Iterable[Array], weight: float
+) -> Array:
+    """The counts of +neighbours. A document with no neighbour keeps its own.
+
+    `gamma` is documents by ranks, and `neighbours` has, for each rank, tf/dl of the neighbours at that rank.
+    """
+    mean = sum(share[:, None] * model for share, model in zip(gamma.T, neighbours, strict=True))
+    return np.where(gamma.any(axis=1, keepdims=True), (1 - weight) * tf + weight * length[:, None] * mean, tf)
+
+
+def with_translation(tf: Array, t: "csr_array", source_tf: Array, weight: float) -> Array:
+    """The counts of +translation. `t` is terms w by terms v, and `source_tf` documents by terms v."""
+    return (1 - weight) * tf + weight * (t @ source_tf.T).T
+
+
+def collection_probability(
+    model: models.LanguageModel, statistics: Statistics, departures: Departure = Departure.NONE
+) -> Array:
+    """p(w), or SPUD's g. A term that the collection lacks is here only by oov=floor."""
+    if type(model) is models.SPUD:
+        return np.where(statistics.df > 0, statistics.df, 0.5) / model.fitted.total_df
+    if type(model).background is not models.LanguageModel.background:  # a user's own, taken at its word
+        return model.background(statistics)
     if Departure.ADD_ONE in departures:
         return (statistics.cf + 1) / (statistics.tokens + 1)
     return np.where(statistics.cf > 0, statistics.cf / statistics.tokens, 1 / (2 * statistics.tokens))
@@ -83,11 +109,14 @@ def probability(model: models.LanguageModel, tf: Array, dl: Array, distinct: Arr
             return (1 - lam) * (tf + mu * p) / (dl + mu) + lam * p
         case models.AbsoluteDiscount, {"delta": delta}:
             return np.maximum(tf - delta, 0) / dl + delta * distinct / dl * p
+        case models.SPUD, {"omega": omega, "lambda": lam} if isinstance(model, models.SPUD):
+            mass = model.fitted.m * omega / (1 - omega)
+            return (1 - lam) * (distinct * tf / dl + mass * p) / (distinct + mass) + lam * p
     return np.add(*model.shares(tf, dl, distinct, p))
 
 
 def _likelihood_terms(model: models.LanguageModel, evidence: Evidence, dl: Array, on: Departure) -> Array:
-    p = collection_probability(evidence.statistics, on)
+    p = collection_probability(model, evidence.statistics, on)
     smoothed = probability(model, evidence.tf, dl, np.maximum(evidence.distinct, 1)[:, None], p)
     smoothed = evidence.with_bigram(smoothed)
     if Departure.MATCHED_ONLY in on:

@@ -27,6 +27,12 @@ System = str | Model | Stage
 
 ADDITIONS = named_classes("qlucene.additions", Addition)
 
+RECOMMENDED = (
+    "spud:omega=0.35,lambda=0.5+neighbours:docs=30,weight=0.45+reweight:burstiness=0.75,repeats=0.7"
+    "+sdm+rm3:docs=20,terms=20,weight=0.8,pivot=10"
+)
+"""What `recommended` is short for. scripts/choose_recommended.py chose it on development collections."""
+
 _Part = TypeVar("_Part", bound=Parameters)
 _ANY_VALUE = rf"(?:(?!{NEXT_PART})[^,])*"  # outside a fusion, a semicolon or a bracket ends nothing
 
@@ -80,13 +86,19 @@ class _Parser:
         self._take("" if values else ":")
         return values
 
+    def _named(self, name: str) -> Retrieval:
+        if kind := _by_alias(self._models, name):
+            return Retrieve(kind())
+        if name == "recommended":
+            return _Parser(RECOMMENDED, MODELS)._model(reranks=False)[0]
+        if name in (*METHODS, "run"):
+            raise QluceneError(f"{name} is no reranker; it comes first: rrf(bm25; run:FILE)+rerank:jm")
+        raise QluceneError(f"unknown model {name!r}; choose from: {', '.join(self._models)}, recommended")
+
     def _model(self, reranks: bool) -> tuple[Retrieval, RerankKeys]:
         name = self._word(r"[^:+;()]*").lower()
-        if (kind := _by_alias(self._models, name)) is None:
-            if name in (*METHODS, "run"):
-                raise QluceneError(f"{name} is no reranker; it comes first: rrf(bm25; run:FILE)+rerank:jm")
-            raise QluceneError(f"unknown model {name!r}; choose from: {', '.join(self._models)}")
-        model, rm3, additions = kind(), None, []
+        named = self._named(name)
+        model, rm3, additions = named.model, named.rm3, list(named.model.additions)
         settings = self._settings(model)
         own = [key for key in settings if key in RerankKeys().parameters() and key not in model.parameters()]
         if own and not reranks:

@@ -10,12 +10,12 @@ from qlucene.diagnostics.token_rows import CUT
 from qlucene.report.tables import RECORD_FORMATS, Cell, Table
 
 SCORE = "(score)"
-_MOST_NAMED = 12
+_MOST_NAMED, _MOST_LENDERS = 12, 3
 
 
-def _named(items: list[str]) -> str:
-    more = len(items) - _MOST_NAMED
-    return ", ".join(items[:_MOST_NAMED]) + f" and {more:,} more" * (more > 0)
+def _named(items: list[str], most: int = _MOST_NAMED) -> str:
+    more = len(items) - most
+    return ", ".join(items[:most]) + f" and {more:,} more" * (more > 0)
 
 
 def _heading(side: Side) -> str:
@@ -91,6 +91,16 @@ def token_table(sides: list[Side], docno: str) -> Table:
     return Table(pd.concat([rows, pd.DataFrame([total])], ignore_index=True), f"Document {docno}", notes)
 
 
+def loan_tables(side: Side, docno: str) -> list[Table]:
+    """One table, if the document borrows anything."""
+    rows = []
+    for (term, lender), loans in side.loans[side.loans["docno"] == docno].groupby(["term", "lender"]):
+        sources = [f"{loan.source} {loan.borrowed:.2g}" for loan in loans.itertuples()]
+        rows.append((term, f"{lender}s", loans["borrowed"].sum(), _named(sources, _MOST_LENDERS)))
+    frame = pd.DataFrame(rows, columns=["term", "from", "count", "largest parts"])
+    return [Table(frame, f"Document {docno}: the borrowed parts of tf")] if rows else []
+
+
 def _ratio(log_ratio: float, first: str, second: str) -> str:
     if math.isnan(log_ratio):
         return "Both likelihoods are zero, so they have no ratio."
@@ -114,13 +124,14 @@ def difference_table(sides: list[Side], first: str, second: str) -> Table:
 
 
 def _records(explanation: Explanation) -> pd.DataFrame:
-    """`kind` is term (the rows that add up), score (their sum), comparison or dropped."""
+    """`kind` is term (the rows that add up), score (their sum), comparison, loan or dropped."""
     others: list[dict[str, object]] = []
     for side in explanation.sides:
         head = {"model": side.model}
         others += [
             head | {"kind": "score", "docno": docno, "score": value} for docno, value in side.scores.items()
         ]
+        others += [head | {"kind": "loan"} | loan for loan in side.loans.to_dict("records")]
         if side.differences is not None:
             ratio = {"ratio": side.ratio, "log_ratio": side.log_ratio, "deciding": " ".join(side.deciding)}
             others.append({**head, "kind": "comparison", "winner": side.winner, **ratio})
@@ -149,7 +160,8 @@ def explanation_tables(explanation: Explanation, format: str = "text") -> list[T
             f"Dropped ({why}): {_named([word for word, own in explanation.dropped.items() if own == why])}."
         )
     tables.append(last._replace(notes=[*last.notes, *legend]))
-    if len(tables) == 1:
+    tables += [table for side in sides for docno in explanation.docnos for table in loan_tables(side, docno)]
+    if len(explanation.docnos) == 1:
         return tables
     alike = [[side] for side in sides] if by_tokens else [sides]
     return [*tables, *(difference_table(each, *explanation.docnos) for each in alike)]

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from qlucene.diagnostics.loans import loans_of
 from qlucene.experiments.comparison import Result, relevance_level
 from qlucene.experiments.naming import shareable
 from qlucene.models import Model, reference
@@ -14,6 +15,7 @@ from qlucene.models.base import Array
 from qlucene.models.reference import Evidence
 from qlucene.pipeline.retrieval import Retrieve
 from qlucene.pipeline.runner import Runner
+from qlucene.pipeline.scorer import Plan
 from qlucene.report.pages import excerpt, query_text, word_forms
 
 DEPTH = 10
@@ -48,7 +50,7 @@ def _affordable(values: pd.DataFrame, tops: dict[str, _Tops], share: float) -> l
 
 def _evidence(
     result: Result, name: str, top: _Tops, topics: list[str]
-) -> Iterator[tuple[str, Model, Evidence]]:
+) -> Iterator[tuple[str, Plan, Model, Evidence]]:
     """For each topic with hits, the model that scored them: with its fold's parameters and its estimates."""
     index, request, tuning = result.collection.index, result.collection.request, result.tunings.get(name)
     folds = [(tuning.model_at(each.point), each.topics) for each in tuning.choices] if tuning else []
@@ -58,7 +60,7 @@ def _evidence(
         if queries and (scoring := model.scoring(DEPTH)):
             plan = Runner(index, replace(request, queries=queries)).plan(scoring)
             for position, evidence in enumerate(plan.evidence([top[qid][0] for qid in queries])):
-                yield plan.queries.ids[position], plan.model_for(position), evidence
+                yield plan.queries.ids[position], plan, plan.model_for(position), evidence
 
 
 def _accounts(model: Model, evidence: Evidence, most: int) -> list[list[Any]]:
@@ -76,7 +78,23 @@ def _accounts(model: Model, evidence: Evidence, most: int) -> list[list[Any]]:
     rows[:, 0], rows[:, 1] = UNITS * base, gains[:, most:].sum(axis=1)
     rows[:, 2::3], rows[:, 3::3], rows[:, 4::3] = order[:, :most], tf, gains[:, :most]
     whole = np.rint(np.nan_to_num(rows, neginf=0)).astype(np.int64).tolist()
+    for row, counts in zip(whole, tf.tolist(), strict=True):  # a weighted or borrowed count is a fraction
+        row[3::3] = [int(count) if count % 1 == 0 else float(f"{count:.3g}") for count in counts]
     return [row[: 2 + 3 * matched] for row, matched in zip(whole, (tf > 0).sum(axis=1).tolist(), strict=True)]
+
+
+def _lenders(plan: Plan, docno: str, terms: Array) -> list[str]:
+    """For each term, the neighbour and the other term that lend the document most of it."""
+    sources: dict[str, dict[str, list[str]]] = {term: {} for term in terms}
+    for loan in loans_of(plan, docno, terms):
+        sources[loan.term].setdefault(loan.lender, []).append(loan.source)
+    return [
+        "; ".join(
+            f"{lender} {first}" + (f" +{len(rest)}" if rest else "")
+            for lender, (first, *rest) in each.items()
+        )
+        for each in sources.values()
+    ]
 
 
 def topic_view(result: Result, measure: str, share: float = 1) -> dict[str, Any]:
@@ -99,7 +117,7 @@ def topic_view(result: Result, measure: str, share: float = 1) -> dict[str, Any]
             hits = zip(docnos, scores.round(4).tolist(), strict=True)
             ranking = [[numbers.setdefault(docno, len(numbers)), score] for docno, score in hits]
             topic["rankings"].append({"hits": ranking})
-        for qid, model, evidence in _evidence(result, name, top, qids) if name in result.models else ():
+        for qid, plan, model, evidence in _evidence(result, name, top, qids) if name in result.models else ():
             own = topics[qid]["rankings"][-1]
             if (terms := evidence.terms.tolist()) != topics[qid]["terms"]:
                 own["terms"] = terms
@@ -107,6 +125,9 @@ def topic_view(result: Result, measure: str, share: float = 1) -> dict[str, Any]
                 own["model"] = shareable(str(model))
             for hit, account in zip(own["hits"], _accounts(model, evidence, most), strict=True):
                 hit += account
+            listed = zip(top[qid][0], (evidence.terms[hit[4::3]] for hit in own["hits"]), strict=True)
+            if any(map(any, lenders := [_lenders(plan, docno, terms) for docno, terms in listed])):
+                own["lenders"] = lenders
     qrels, level = collection.qrels, relevance_level(measure)
     for qid, docno, label in qrels[qrels["qid"].isin(qids)][["qid", "docno", "label"]].to_numpy().tolist():
         topics[qid]["relevant"] += label >= level

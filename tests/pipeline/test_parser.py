@@ -37,6 +37,7 @@ def test_defaults_are_those_of_anserini_and_the_literature():
         "jm": {"lambda": 0.1},
         "twostage": {"mu": "auto", "lambda": "auto"},
         "absolute": {"delta": 0.7},
+        "spud": {"omega": 0.8, "lambda": 0},
         "mle": {},
         "neural": {},
         "exact-bm25": {"k1": 0.9, "b": 0.4},

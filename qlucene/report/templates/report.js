@@ -4,13 +4,15 @@ function judgment(label, level) {
   return element("span", { class: `badge ${relevant ? "yes" : "no"}` }, `${relevant ? "" : "not "}relevant (${label})`);
 }
 
-function contributions([, score, base, others, ...listed], terms, units) {
+function contributions([, score, base, others, ...listed], terms, units, lenders) {
   if (base === undefined) return element("p", { class: "note" }, "Another tool's run has no term contributions.");
-  const row = (name, tf, gain, drawn) => element("tr", {}, element("td", {}, name), cell(tf), cell(drawn, fixed(gain / units, 3)));
+  const lent = (from) => from && element("div", { class: "note" }, `borrows from ${from}`);
+  const row = (name, tf, gain, drawn, from) =>
+    element("tr", {}, element("td", {}, name, lent(from)), cell(tf), cell(drawn, fixed(gain / units, 3)));
   const rows = [];
   for (let at = 0; at < listed.length; at += 3) {
     const [term, tf, gain] = listed.slice(at, at + 3);
-    rows.push(row(terms[term], tf, gain, listed[2] > 0 && bar(Math.max(gain, 0) / listed[2])));
+    rows.push(row(terms[term], tf, gain, listed[2] > 0 && bar(Math.max(gain, 0) / listed[2]), lenders?.[at / 3]));
   }
   const rest = [others && row("other terms", "", others), base && row("no match", "", base)];
   return table(["term", "tf", "adds"], [...rows, ...rest.filter(Boolean), row("score", "", score * units)]);
@@ -27,7 +29,7 @@ async function browse(section) {
     for (const item of columns.querySelectorAll("li")) item.classList.toggle("same", item.dataset.document === `${number}`);
   }
 
-  function item(hit, rank, terms, labels) {
+  function item(hit, rank, terms, labels, lenders) {
     const [id, length, text] = data.documents[hit[0]];
     const found = matches(text, terms, forms);
     const label = labels.get(hit[0]);
@@ -41,14 +43,14 @@ async function browse(section) {
     );
     const whole = element("p", { class: "text" }, length !== null && element("b", {}, `Length ${length}. `), marked(text, found));
     const attributes = { class: label >= data.level ? "relevant" : "", "data-document": hit[0], mouseenter: () => point(hit[0]) };
-    return element("li", attributes, element("details", {}, summary, contributions(hit, terms, data.units), whole));
+    return element("li", attributes, element("details", {}, summary, contributions(hit, terms, data.units, lenders), whole));
   }
 
   function column(topic, ranking, system) {
     const labels = new Map(topic.judged);
     const change = topic.values[system] - topic.values[data.baseline];
     const against = system === data.baseline ? "baseline" : `${change < 0 ? "" : "+"}${fixed(change, 4)}`;
-    const hits = ranking.hits.map((hit, rank) => item(hit, rank, ranking.terms ?? topic.terms, labels));
+    const hits = ranking.hits.map((hit, rank) => item(hit, rank, ranking.terms ?? topic.terms, labels, ranking.lenders?.[rank]));
     return element(
       "div",
       { class: "ranking" },

@@ -55,7 +55,7 @@ function item(shown, before) {
 function panel(shown, { model, more }, smallest) {
   const place = (kind, p) => p > 0 && element("span", { class: kind, style: `left:${100 - (100 * Math.log(p)) / Math.log(smallest)}%` });
   const rows = shown.rows.map(([term, tf, observed, p, probability, own, contribution, note]) =>
-    element("tr", {}, element("td", {}, term, note && element("span", { class: "note" }, ` ${note}`)), cell(tf),
+    element("tr", {}, element("td", {}, term, note && element("span", { class: "note" }, ` ${note}`)), cell(tf && +tf.toPrecision(tf % 1 ? 3 : 15)),
       element("td", {}, element("span", { class: "scale" }, place("tick", p), place("tick own", observed), place("dot", probability))),
       cell(probability?.toExponential(2)), cell(own !== null && `${Math.round(100 * own)}%`), cell(fixed(contribution, 4) || "−∞")));
   const total = element("tr", {}, element("td", { colspan: 5 }, more ? `score, with ${more} more terms` : "score"), cell(fixed(shown.score, 4) || "−∞"));

@@ -53,7 +53,7 @@ def clean(
         ),
     ] = None,
 ) -> None:
-    """Delete snapshots. Indexes stay whole, and a snapshot is built again when it is needed."""
+    """Delete snapshots and kept neural scores. Indexes stay whole, and both are made again when needed."""
     from qlucene.index.derived import remove_snapshots
     from qlucene.neural.store import remove_neural_scores
 

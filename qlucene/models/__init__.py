@@ -1,4 +1,4 @@
-"""Formulas and parameters. Nothing here touches the JVM or a file."""
+"""Formulas and parameters. Nothing here touches the JVM or an index's files."""
 
 from qlucene.models.base import Addition, ExactModel, Model, Statistics
 from qlucene.models.baselines import BM25, TfIdf

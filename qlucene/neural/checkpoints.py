@@ -22,6 +22,7 @@ class Checkpoint(NamedTuple):
     """A folder, or a name on the Hugging Face Hub."""
     revision: str
     """A checksum of the folder's files, or the Hub's commit."""
+    offline: bool = False
 
 
 def find_checkpoint(name: str, working_folder: Path = Path()) -> Checkpoint:
@@ -50,25 +51,30 @@ def _in_folder(folder: Path, states: tuple[tuple[Path, object], ...]) -> Checkpo
 @cache
 def _on_hub(name: str) -> Checkpoint:
     """Asked once, so that a process keeps to one revision. With no network, it is the one last fetched."""
-    from huggingface_hub import constants, errors, hf_hub_download
+    from huggingface_hub import constants, errors, get_hf_file_metadata, hf_hub_download, hf_hub_url
 
-    repository, _, revision = name.partition("@")
-    try:
-        config = hf_hub_download(repository, _CONFIG, revision=revision or None)
-    except (errors.HfHubHTTPError, errors.LocalEntryNotFoundError, errors.HFValidationError) as error:
-        if isinstance(error, errors.LocalEntryNotFoundError) and not hasattr(error.__cause__, "response"):
-            raise QluceneError(
-                f"neural: {name} is no folder and has not been downloaded, and {constants.ENDPOINT} cannot "
-                "be reached; connect and unset HF_HUB_OFFLINE, or give a model's folder as model=FOLDER"
-            ) from error
+    repository, _, wanted = name.partition("@")
+    revision, offline = wanted or None, False
+    try:  # one request; left to themselves, the downloads would each retry for half a minute
+        get_hf_file_metadata(hf_hub_url(repository, _CONFIG, revision=revision))
+    except (errors.HfHubHTTPError, errors.HFValidationError) as error:
         raise QluceneError(
             f"neural: {name!r} is no folder, and {constants.ENDPOINT} gave no model of that name; check its "
-            f"spelling and, for a gated model, `hf auth login` ({first_line(error.__cause__ or error)})"
+            f"spelling and, for a gated model, `hf auth login` ({_first_line(error)})"
         ) from error
-    return Checkpoint(repository, Path(config).parent.name)  # the Hub's cache has a folder for each commit
+    except (errors.HTTPError, errors.OfflineModeIsEnabled):
+        offline = True
+    try:
+        config = hf_hub_download(repository, _CONFIG, revision=revision, local_files_only=offline)
+    except errors.LocalEntryNotFoundError as error:
+        raise QluceneError(
+            f"neural: {name} is no folder and has not been downloaded, and {constants.ENDPOINT} cannot be "
+            "reached; connect and unset HF_HUB_OFFLINE, or give a model's folder as model=FOLDER"
+        ) from error
+    return Checkpoint(repository, Path(config).parent.name, offline)  # a commit names its folder in the cache
 
 
-def first_line(error: BaseException) -> str:
+def _first_line(error: BaseException) -> str:
     return str(error).strip().partition("\n")[0] or type(error).__name__
 
 
@@ -80,4 +86,4 @@ def load(checkpoint: Checkpoint) -> "Network":
     try:
         return open_network(*checkpoint)
     except Exception as error:  # transformers raises many kinds, for missing, damaged and unsuitable files
-        raise QluceneError(f"neural: cannot use {checkpoint.source}: {first_line(error)}") from error
+        raise QluceneError(f"neural: cannot use {checkpoint.source}: {_first_line(error)}") from error

@@ -143,9 +143,9 @@ def _quiet() -> Iterator[None]:
 
 
 @_quiet()
-def open_network(source: str, revision: str) -> Network:
+def open_network(source: str, revision: str, offline: bool) -> Network:
     """In float32, on a GPU if there is one. No code that comes with a model is run."""
-    options: dict[str, Any] = {"revision": revision, "trust_remote_code": False}
+    options: dict[str, Any] = {"revision": revision, "local_files_only": offline, "trust_remote_code": False}
     config = transformers.AutoConfig.from_pretrained(source, **options)
     tokenizer = Tokenizer(transformers.AutoTokenizer.from_pretrained(source, **options), config)
     seq2seq = config.is_encoder_decoder

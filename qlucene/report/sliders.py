@@ -77,7 +77,7 @@ def write_explanation(
     runner = Runner(index, index.request({qid: query}, HITS, **options))
     made: list[dict[str, Any]] = []
     with hushed(), progress("Moving the sliders", len(sliders)) as advance:
-        asked = explain(index, query, docnos, model, qid=qid, **options).docnos
+        asked = explain(index, query, docnos, sliders[0][0], qid=qid, **options).docnos
         for each, key in sliders:
             start = runner.plan(each.require_scoring()).models[0].parameters()[key]
             values = sorted({*STOPS[key], start})

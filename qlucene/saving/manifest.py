@@ -4,9 +4,9 @@ import json
 import os
 import platform
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, replace
-from importlib.metadata import version
+from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Any
 
@@ -25,12 +25,17 @@ from qlucene.storage import StrPath
 MANIFEST = "manifest.json"
 FORMAT = 2
 _SOFTWARE = ("qlucene", "pyserini", "ir-measures", "pytrec-eval-terrier", "numpy", "numba", "pandas", "scipy")
+_NEURAL_SOFTWARE = ("torch", "transformers")
 
 Manifest = dict[str, Any]
 
 
 def versions() -> dict[str, str]:
-    return {"python": platform.python_version()} | {name: version(name) for name in _SOFTWARE}
+    found = {"python": platform.python_version()} | {name: version(name) for name in _SOFTWARE}
+    for name in _NEURAL_SOFTWARE:
+        with suppress(PackageNotFoundError):
+            found[name] = version(name)
+    return found
 
 
 def _plan_record(plan: TuningPlan) -> dict[str, Any]:

@@ -107,6 +107,7 @@ def test_an_experiment_is_reported_and_repeated_at_its_revision(tiny):
     cli("compare", "sample", "--model", f"bm25+rerank:neural:model={folder}", "--hits", 10, "--output", "out")
     manifest, page = json.loads(Path("out/manifest.json").read_text()), Path("out/report.html").read_text()
     assert len(manifest["checksums"][f"the revision of {folder}"]) == 32
+    assert "transformers" in manifest["versions"]
     assert "neural:model=mine" in page and "private" not in page
     cli("clean")
     qlucene.repeat("out", "again")
@@ -129,6 +130,8 @@ def test_explain_sets_tokens_beside_terms(index, neural):
     assert f"{tokens.scores[docnos[0]]:.4f}" in text and "exact: dirichlet" in text
     assert "</s>" in cli(*asked, "--query", "to be or to be", "--format", "csv")
     assert "Likelihood ratio" in cli(*asked, "--query", "to be or to be")
+    with pytest.raises(QluceneError, match="no term of the query counts"):
+        cli(*asked, "--query", "to be or to be", "--html", "other.html")
 
 
 def test_code_that_comes_with_a_model_is_not_run(index, tiny):
@@ -157,7 +160,6 @@ def test_an_unknown_model_and_no_network(index, transformers, monkeypatch):
             index.search("bees", f"bm25+rerank:neural:model={name}")
 
     monkeypatch.setenv("NO_PROXY", "127.0.0.1")
-    monkeypatch.setattr("huggingface_hub.utils._http.time.sleep", lambda _: None)
     with HTTPServer(("127.0.0.1", 0), NoModels) as server, socket.socket() as deaf:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         deaf.bind(("127.0.0.1", 0))

@@ -1,5 +1,6 @@
 """The choices that shape an index: how documents are read, analysed and stored."""
 
+import re
 from dataclasses import dataclass, field, fields
 from typing import Self
 
@@ -13,6 +14,10 @@ STEMMERS = ("porter", "krovetz", "none")
 GRANULARITIES = ("bigram", "character", "word", "subword")
 HAN = "\u3400-\u9fff"
 """The usual Chinese characters, as a range for a regular expression."""
+JOINED_TEXT = "contents"
+"""The field that every index has, and that a model searches unless it has `+fields`."""
+FIELD_NAME = r"\w[\w.-]*"
+_RESERVED_FIELDS = ("id", "raw", "original")
 
 
 @dataclass(frozen=True)
@@ -152,3 +157,19 @@ class IndexOptions:
     store_positions: bool = False
     optimize: bool = False
     shards: int = 1
+    fields: tuple[str, ...] = ()
+    """Keys of the documents that are also indexed apart, for `+fields`."""
+
+    def __post_init__(self) -> None:
+        named = [self.fields] if isinstance(self.fields, str) else list(self.fields)
+        for name in named:
+            if not re.fullmatch(FIELD_NAME, name):
+                raise QluceneError(
+                    f"--field takes one name of letters, digits and _.- at a time, not {name!r}; "
+                    "`doc_title` also finds the key `Doc Title`"
+                )
+            if name.lower() in _RESERVED_FIELDS:
+                raise QluceneError(f"an index uses the name {name!r} itself, so no --field can have it")
+        # A model string names them in lower case.
+        by_key = {name.lower(): name for name in reversed(named) if name.lower() != JOINED_TEXT}
+        object.__setattr__(self, "fields", tuple(sorted(by_key.values())))

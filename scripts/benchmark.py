@@ -9,8 +9,9 @@ import logging
 import os
 import shutil
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache, partial
+from itertools import islice
 from pathlib import Path
 
 import ir_measures
@@ -21,7 +22,7 @@ import peers
 import public
 import workloads
 from pyserini.index.lucene import LuceneIndexReader
-from timing import QLUCENE, command, median, median_command, once, some
+from timing import QLUCENE, REPEATS, command, median, median_command, once, some
 
 import qlucene
 from qlucene.jvm.runtime import anserini_jar
@@ -140,6 +141,54 @@ class Benchmark:
     def neural(self) -> Rows:
         """The neural reranker on SciFact's top 100, on one thread, in pairs a CPU second"""
         return neural_speed.rows(self.collections)
+
+    def additions(self) -> Rows:
+        """Word order and fields on acm-cr: new titles as queries, at 1000 hits, in microseconds a query"""
+        workload, path = self.large[0], self.work / "acm-cr-fields"
+        if not path.exists():
+            options = qlucene.IndexOptions(fields=("title", "text"), store_positions=True)
+            qlucene.build_index(workload.corpus, path, options)
+        index, batches = qlucene.Index(path), workloads.new_titles(workload, 500)
+
+        def on_new_queries(search: Callable[[dict], object], size: int = 500) -> int:
+            unseen = [some(topics, size) for topics in islice(batches, REPEATS + 1)]
+            each = iter(unseen)
+            return each_us(median(lambda: search(next(each))), unseen[0])
+
+        stock = on_new_queries(partial(peers.Pyserini(path, "lucene-qld+sdm").run, hits=1000), 50)
+        common = ("+sdm", "+fields:title=3,text=1")
+        for plain, additions in {"dirichlet": (*common, "+bigram"), "exact-bm25": common}.items():
+            alone = on_new_queries(partial(index.search, model=plain))
+            for addition in additions:
+                if not qlucene.crosscheck(index, some(next(batches), 20), plain + addition).ok:
+                    raise SystemExit(f"{plain}{addition} does not rank as the reference does")
+                ours = on_new_queries(partial(index.search, model=plain + addition))
+                yield {
+                    "model": plain + addition,
+                    "qlucene": ours,
+                    "the plain model": alone,
+                    "cost": f"{ours / alone:.1f}x",
+                    "Anserini's SDM": stock if addition == "+sdm" else "",
+                    "vs Anserini": times(stock, ours) if addition == "+sdm" else "",
+                }
+
+    def _positions(self, millions: int) -> dict[str, object]:
+        workload, target = workloads.generated(self.work, millions), self.work / "timed-index"
+        indexed = command(*QLUCENE, "index", "--input", workload.corpus, "--index", target, "--overwrite")
+        search = ("search", "--index", target, "--model", "dirichlet+sdm", "--query", "w50 w60")
+        built = command(*QLUCENE, *search, QLUCENE_HEAP="256m")
+        size = sum(file.stat().st_size for file in target.glob("qlucene-positions-*/*"))
+        shutil.rmtree(target)
+        return {
+            "corpus": workload.name,
+            "indexing": f"{indexed.seconds:.1f} s",
+            "positions": f"{built.seconds:.1f} s, {built.megabytes:.0f} MB",
+            "size": f"{size / 1e6:.0f} MB",
+        }
+
+    def positions(self) -> Rows:
+        """A first +sdm search, which builds positions from the stored text, with a Java heap of 256 MB"""
+        return map(self._positions, (1, 10))
 
     def tune(self) -> Rows:
         """Tuning dirichlet over 20 values of mu with AP, in seconds"""

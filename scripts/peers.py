@@ -72,17 +72,20 @@ class Bm25s:
 
 class Pyserini:
     def __init__(self, index: Path, model: str) -> None:
-        """`model` is lucene-bm25, lucene-qld or lucene-qljm, with or without +rm3."""
+        """`model` is lucene-bm25, lucene-qld or lucene-qljm, with or without +rm3 or +sdm."""
         self.searcher = LuceneSearcher(str(index))
         self.searcher.set_bm25() if "bm25" in model else self.searcher.set_qld()
         if "qljm" in model:  # it has no setter for this one
             similarity = autoclass("org.apache.lucene.search.similarities.LMJelinekMercerSimilarity")(0.1)
             self.searcher.object.searcher.setSimilarity(similarity)
+        self._generator = (
+            autoclass("io.anserini.search.query.SdmQueryGenerator")() if "sdm" in model else None
+        )
         if "rm3" in model:
             self.searcher.object.set_rm3("JsonCollection")  # from stored text, as on its prebuilt indexes
 
     def run(self, topics: dict[str, str], hits: int) -> dict[str, dict[str, float]]:
         return {
-            qid: {hit.docid: hit.score for hit in self.searcher.search(text, hits)}
+            qid: {hit.docid: hit.score for hit in self.searcher.search(text, hits, self._generator)}
             for qid, text in topics.items()
         }

@@ -1,5 +1,6 @@
 """What the benchmark searches. Each workload has queries that the kernel was tuned on, and held-out ones."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
@@ -75,6 +76,14 @@ def acm_cr(collections: Path, work: Path, field: str) -> Workload:
             halves[xxhash.xxh32_intdigest(str(papers[qid]).encode()) % 2][f"{kind}-{qid}"] = str(text)
     name = f"acm-cr {'titles' if field == 'title' else 'descriptions'}"
     return Workload(name, collections / "acm-cr" / "corpus.jsonl.gz", work / "acm-cr", *halves)
+
+
+def new_titles(workload: Workload, size: int) -> Iterator[dict[str, str]]:
+    """Batches of the titles of sampled documents, none of which is taken twice."""
+    titles = [document.text.partition("\n")[0] for document in qlucene.read_documents(workload.corpus)]
+    order = np.random.default_rng(0).permutation(len(titles)).tolist()
+    for start in range(0, len(order), size):
+        yield {str(number): titles[number] for number in order[start : start + size]}
 
 
 def scifact(collections: Path, work: Path) -> Workload:

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from qlucene.errors import QluceneError
-from qlucene.limits import FIELD_NAME
 from qlucene.models import Addition, Model
 from qlucene.models.parameters import Rule
+from qlucene.settings import FIELD_NAME, IndexOptions
 
 if TYPE_CHECKING:
     from qlucene.engine.counts import Counts
@@ -55,6 +55,9 @@ class Fields(Addition):
     def check(self, model: Model) -> None:
         if not any(self.parameters().values()):
             raise QluceneError("+fields needs a field with a weight above 0, as in +fields:title=3,text=1")
+
+    def index_options(self, options: IndexOptions, model: Model) -> IndexOptions:
+        return replace(options, fields=(*options.fields, *self.parameters()))
 
     def counts(self, inner: "Counts", index: "Index") -> "Counts":
         return index.fields.counts(self.parameters())

@@ -1,16 +1,18 @@
 """`+sdm`: the sequential dependence model (Metzler and Croft, 2005), as Indri scores it."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import TYPE_CHECKING, ClassVar
 
+from qlucene import limits
 from qlucene.errors import QluceneError
 from qlucene.models import BM25, Addition, LanguageModel, LuceneModel, Model
 from qlucene.models.parameters import FRACTION, Rule, parameter
 from qlucene.models.queries import Queries
 from qlucene.models.windows import Match, Window, term_sequences
 from qlucene.query import Query
+from qlucene.settings import IndexOptions
 
 if TYPE_CHECKING:
     from qlucene.engine.counts import Counts
@@ -67,6 +69,9 @@ class SDM(Addition):
                 "exact-bm25 or lucene-*"
             )
 
+    def index_options(self, options: IndexOptions, model: Model) -> IndexOptions:
+        return replace(options, store_positions=True) if isinstance(model, LuceneModel) else options
+
     def _with_windows(self, query: Query, terms: list[str]) -> Query:
         if len(terms) < 2:
             return query
@@ -76,6 +81,11 @@ class SDM(Addition):
             ordered, unordered = Window(Match.ORDERED, *pair), Window(Match.UNORDERED, *pair, self.window)
             features[ordered] = features.get(ordered, 0) + self.ordered * per_pair
             features[unordered] = features.get(unordered, 0) + self.unordered * per_pair
+        if len(features) > limits.QUERY_FEATURES:
+            raise QluceneError(
+                f"+sdm takes at most {limits.QUERY_FEATURES:,} distinct terms and windows, and the query "
+                f"{query.text!r:.40}... has {len(features):,}"
+            )
         return Query(features, query.text, query.sequence)
 
     def features(self, queries: Queries) -> Queries:

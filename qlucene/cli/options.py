@@ -181,6 +181,15 @@ def _index_options(
     text_field: Annotated[
         list[str] | None, Option(help="A key or column to index; repeat for more.", rich_help_panel=FILES)
     ] = None,
+    field: Annotated[
+        list[str] | None,
+        Option(
+            "--field",
+            "--fields",
+            help="A key or column to index apart too, for +fields; repeat for more.",
+            rich_help_panel=FILES,
+        ),
+    ] = None,
     collection: Annotated[str | None, _switch(help="An Anserini collection class to read the input.")] = None,
     generator: Annotated[str, _switch(help="Anserini's document generator.")] = IndexOptions.generator,
     store_text: Annotated[bool, _switch(help="Keep the text, for snippets and for Anserini's RM3.")] = True,
@@ -209,6 +218,7 @@ def _index_options(
         store_positions=store_positions,
         optimize=optimize,
         shards=shards,
+        fields=tuple(field or ()),
     )
 
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar
 from typer import Option
 from typer.core import TyperOption
 
+from qlucene.additions.fields import Fields
 from qlucene.cli.command import Command, given_flags, refuse_flags
 from qlucene.cli.options import GROUPS
 from qlucene.console import log
@@ -32,20 +33,21 @@ class _PyseriniCommand(Command):
         takes_value = {
             name: not each.is_flag for each in options for name in (*each.opts, *each.secondary_opts)
         }
-        given, words = iter(args), []
+        given, words = iter(args), list[str]()
         for word in given:
             if f"-{word.partition('=')[0]}" in takes_value:
                 word = f"-{word}"
             for names, reason in self.unsupported.items():
                 if found := re.fullmatch(rf"(--?(?:{names}))(?:=.*)?", word):
                     raise QluceneError(f"qlucene does not support Pyserini's {found[1]}: {reason}")
+            if words[-2:-1] == ["--fields"] and not word.startswith("-"):  # Pyserini's takes several values
+                words.append("--fields")
             words.append(word)
             if takes_value.get(word):
                 words.extend(islice(given, 1))
         return super().parse_args(ctx, words)
 
 
-_ONE_FIELD = "it has one field, `contents`"
 _COUNTS = "it ranks by term frequencies, not by learned weights or vectors"
 
 
@@ -53,7 +55,7 @@ class SearchCommand(_PyseriniCommand):
     unsupported: ClassVar = {
         r"rocchio[\w-]*|rm3-py|prcl[\w.]*": "its feedback is RM3; use --rm3",
         r"impact|dense|hnsw|flat|ef-search|(onnx-)?encoder|encoded-corpus|min-idf": _COUNTS,
-        r"fields|dismax[\w.]*": _ONE_FIELD,
+        r"dismax[\w.]*": "it adds up the fields' scores; use --fields alone",
         r"bm25qs": "it weights a query's terms by their counts, or as JSONL topics give them",
     }
 
@@ -61,7 +63,6 @@ class SearchCommand(_PyseriniCommand):
 class IndexCommand(_PyseriniCommand):
     unsupported: ClassVar = {
         r"append": "it builds an index whole; build another, and give both to --index when searching",
-        r"fields": f"{_ONE_FIELD}; --text-field chooses what goes into it",
         r"impact": _COUNTS,
         r"bm25\.accurate": "the model exact-bm25 has true lengths on any index",
         r"uniqueDocid": "a repeated id is an error, unless --keep-first keeps the first",
@@ -85,6 +86,7 @@ class Ranking:
     qld: bool
     bm25: dict[str, float]
     rm3: bool
+    fields: list[str]
 
     def first_stage(self, index: str) -> str:
         """The model string, with the k1 and b that Pyserini's command has for this `--index`."""
@@ -94,7 +96,12 @@ class Ranking:
         if values != self.bm25:
             log.info("Pyserini's BM25 parameters for %s apply; `--model bm25` has k1=0.9 and b=0.4", index)
         settings = ",".join(f"{key}={value!r}" for key, value in values.items())
-        return f"{'qld' if self.qld else 'bm25'}:{settings}{'+rm3' if self.rm3 else ''}"
+        fields = (
+            f"+{Fields().with_values(dict(each.partition('=')[::2] for each in self.fields))}"
+            if self.fields
+            else ""
+        )
+        return f"{'qld' if self.qld else 'bm25'}:{settings}{fields}{'+rm3' if self.rm3 else ''}"
 
     def in_language(self, model: "Stage", language: str) -> "Stage":
         """Pyserini's `--rm3` keeps only terms of [a-z0-9] in every language, where `+rm3` does in English."""
@@ -116,9 +123,14 @@ def _ranking(
     b: Annotated[float | None, _flag("--b", help="BM25's: 0.4, or Pyserini's for a prebuilt index.")] = None,
     qld: Annotated[bool, _flag("--qld", help="lucene-qld, with mu=1000.")] = False,
     rm3: Annotated[bool, _flag("--rm3", help="Add Anserini's RM3.")] = False,
+    fields: Annotated[
+        list[str] | None, _flag("--fields", help="Anserini's multifield search, as in contents=1 title=1.")
+    ] = None,
 ) -> Ranking:
     values = {key: value for key, value in (("k1", k1), ("b", b)) if value is not None}
-    if model is not None and (flags := sorted(given_flags() & {"--bm25", "--k1", "--b", "--qld", "--rm3"})):
+    if model is not None and (
+        flags := sorted(given_flags() & {"--bm25", "--k1", "--b", "--qld", "--rm3", "--fields"})
+    ):
         raise QluceneError(
             f"--model and {flags[0]} exclude each other; a model string says it all, as in bm25:k1=1.2+rm3"
         )
@@ -126,7 +138,7 @@ def _ranking(
         raise QluceneError(
             f"--qld and --{'bm25' if bm25 else min(values)} exclude each other; choose one model"
         )
-    return Ranking(model, qld, values, rm3)
+    return Ranking(model, qld, values, rm3, fields or [])
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from qlucene.additions.fields import Fields
 from qlucene.diagnostics.loans import loans_of
 from qlucene.diagnostics.token_rows import token_rows
 from qlucene.errors import QluceneError
@@ -43,7 +44,8 @@ class Side:
 
     docno, term, weight, tf, cf, df, length, stored_length, contribution, note; for a language model also
     p, probability, document_share and background_share (which add up to 1); for a clamp, `unclamped`;
-    under +bigram, `bigram`, which is c(previous w, d) / c(previous, d).
+    under +bigram, `bigram`, which is c(previous w, d) / c(previous, d); in Anserini's multifield
+    search, `field_length`.
     A neural model's are those of `token_rows`.
     """
     scores: dict[str, float]
@@ -120,8 +122,10 @@ def _term_rows(model: Model, evidence: Evidence, docnos: Sequence[str], each: Ar
     columns: dict[str, Any] = {"docno": np.array(docnos, object)[:, None], "term": evidence.terms}
     columns |= {"weight": evidence.weights, "tf": tf, "cf": statistics.cf, "df": statistics.df}
     columns |= {"length": evidence.length[:, None], "stored_length": evidence.stored_length[:, None]}
+    if any(isinstance(addition, Fields) for addition in model.additions):
+        columns["stored_length"] = np.nan  # Lucene has none for a weighted length
     if evidence.field_length is not None:
-        columns["stored_length"] = evidence.field_length
+        columns["field_length"] = evidence.field_length
     if np.any(evidence.bigram_weight):
         columns["bigram"] = np.where(np.asarray(evidence.bigram_weight) > 0, evidence.bigram, np.nan)
     if isinstance(exact, LanguageModel):
@@ -135,7 +139,7 @@ def _term_rows(model: Model, evidence: Evidence, docnos: Sequence[str], each: Ar
     columns["note"] = np.select(list(notes.values()), list(notes), "")
     rows = pd.DataFrame({name: np.broadcast_to(values, tf.shape).ravel() for name, values in columns.items()})
     counts = ("tf", "cf", "df", "length", "stored_length")
-    return rows.astype({name: "Int64" for name in counts if (rows[name] % 1 == 0).all()})
+    return rows.astype({name: "Int64" for name in counts if (rows[name].dropna() % 1 == 0).all()})
 
 
 def _differences(rows: pd.DataFrame) -> pd.Series:

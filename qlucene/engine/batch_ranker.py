@@ -14,6 +14,9 @@ from qlucene.models import Statistics
 from qlucene.models.base import Array
 from qlucene.models.queries import Queries
 
+BATCH_POSTINGS = 8_000_000
+"""A batch with more is halved. Packing takes some 50 bytes a posting."""
+
 
 def _packed(counts: csr_array, bits: int) -> tuple[Postings, Array]:
     """The postings, and the count that each tf in them stands for."""
@@ -43,6 +46,10 @@ class BatchRanker:
         self._snapshot, self._postings, self._ranker = snapshot, postings, ranker
 
     def top(self, queries: Queries, statistics: Statistics, hits: int) -> Top:
+        if len(queries) > 1 and statistics.df.sum() > BATCH_POSTINGS:
+            halves = queries.part(0, len(queries) // 2), queries.part(len(queries) // 2, len(queries))
+            own = (statistics.of(np.searchsorted(queries.vocabulary, half.vocabulary)) for half in halves)
+            return Top.joined([self.top(*each, hits) for each in zip(halves, own, strict=True)])
         packed = _packed(self._postings(queries.vocabulary), self._snapshot.postings.bits)
         batch = self._snapshot.with_postings(queries.vocabulary, *packed)
         return self._ranker(batch).top(queries, statistics, hits)

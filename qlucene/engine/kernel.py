@@ -23,11 +23,10 @@ from qlucene.engine.compiled import (
     tf_at,
 )
 from qlucene.engine.impacts import BYTE_MAX, NO_ROW
-from qlucene.engine.lanes import count_bits, prefetch
+from qlucene.engine.lanes import BIT_MASK, WORD_SHIFT, count_bits, prefetch
 from qlucene.engine.shortlist import shortlist
 from qlucene.models.base import GRID, Array, Curve
 
-_WORD_SHIFT, _BIT_MASK = 6, 63  # a document's word in a bitmap, and its bit in that word
 _SEARCH_COST = 32  # searching a list for one document costs about as much as scanning this many postings
 _PREFETCH_AHEAD = 24  # slots
 _LARGE_PRODUCT = 1e150  # one more factor cannot overflow a product below this
@@ -60,11 +59,11 @@ def _matches(
     for at in range(uint64(position), uint64(stop)):
         document = packed[at] >> bits
         tfs[uint64(count)] = at
-        count += words[uint64(document >> _WORD_SHIFT)] >> (document & _BIT_MASK) & 1
+        count += words[uint64(document >> WORD_SHIFT)] >> (document & BIT_MASK) & 1
     for index in range(count):
         document = packed[uint64(tfs[index])] >> bits
-        word = uint64(document >> _WORD_SHIFT)
-        slots[index] = first_slot[word] + count_bits(words[word] & ~(-1 << (document & _BIT_MASK)))
+        word = uint64(document >> WORD_SHIFT)
+        slots[index] = first_slot[word] + count_bits(words[word] & ~(-1 << (document & BIT_MASK)))
         tfs[index] = tf_at(postings, tfs[index])
     return count
 
@@ -90,8 +89,8 @@ def _start_scores(formula: Formula, length: float, documents: Array, bitmap: Bit
         c[slot] = formula.factor[size_class]
         prior = formula.prior[document] if len(formula.prior) else 0
         scores[slot] = length * formula.bias[size_class] + prior
-        bitmap.words[uint64(document >> _WORD_SHIFT)] |= 1 << (document & _BIT_MASK)
-        bitmap.first_slot[uint64(document >> _WORD_SHIFT)] = slot
+        bitmap.words[uint64(document >> WORD_SHIFT)] |= 1 << (document & BIT_MASK)
+        bitmap.first_slot[uint64(document >> WORD_SHIFT)] = slot
     return c, scores
 
 
@@ -144,7 +143,7 @@ def _exact_scores(
                 scores[slot] += weight * gain(curve, counted[uint64(tfs[index])], c[slot], s)
                 matched[slot] += 1
     for index, document in enumerate(documents):
-        bitmap.words[uint64(document >> _WORD_SHIFT)] = 0
+        bitmap.words[uint64(document >> WORD_SHIFT)] = 0
         if formula.needs_every_term and matched[index] < len(order):
             scores[index] = -np.inf
     return scores
@@ -223,7 +222,7 @@ def top_k(
     """
     (counts, hits, hit_scores), size, total = out, len(id_rank), 0
     candidates, approximate = np.empty(size, np.int64), np.empty(size)
-    words = (size >> _WORD_SHIFT) + 1
+    words = (size >> WORD_SHIFT) + 1
     bitmap = Bitmap(np.zeros(words, np.int64), np.empty(words, np.int32))
     for index, length in enumerate(lengths):
         if not length:

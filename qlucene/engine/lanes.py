@@ -12,6 +12,7 @@ from numba import extending, types
 
 intrinsic: Any = extending.intrinsic  # the functions that it makes lose their first parameter
 LANES = 64
+WORD_SHIFT, BIT_MASK = 6, 63  # a document's word in a bitmap, and its bit in that word
 _BYTES, _WORDS, _INDEXES = (ir.VectorType(ir.IntType(bits), LANES) for bits in (8, 16, 32))
 
 

@@ -11,11 +11,11 @@ from qlucene.engine.ranker import Ranker
 from qlucene.engine.snapshot import Snapshot
 from qlucene.engine.snapshot_writer import offsets
 from qlucene.errors import QluceneError, require_documents
-from qlucene.limits import JOINED_TEXT
 from qlucene.models import ExactModel, Statistics
 from qlucene.models.base import Array
 from qlucene.models.estimation import leave_one_out_mu
 from qlucene.models.lucene import STORED_LENGTHS
+from qlucene.settings import JOINED_TEXT
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array

@@ -11,6 +11,7 @@ from scipy import sparse
 
 from qlucene.engine.batch_ranker import BatchRanker
 from qlucene.engine.counts import Counts, Features
+from qlucene.engine.fields import weighted
 from qlucene.engine.snapshot_writer import offsets
 from qlucene.engine.term_counts import TermCounts, snapshot_ranker
 from qlucene.engine.windows import Positions, window_postings
@@ -86,13 +87,8 @@ class WindowCounts(Counts):
 
     def own_counts(self, documents: Array, term: str) -> Array:
         """A term's counts in the text in which windows are counted."""
-        return reduce(
-            add,
-            (
-                weight * self._windows_of(field).terms.counts(documents, [term])[:, 0]
-                for field, weight in self.fields.items()
-            ),
-        )
+        each = [self._windows_of(field).terms.counts(documents, [term]) for field in self.fields]
+        return weighted(np.hstack(each), list(self.fields.values()))
 
     def statistics(self, features: Features) -> Statistics:
         features, windows = np.asarray(features, object), is_window(features)
@@ -112,9 +108,8 @@ class WindowCounts(Counts):
             return terms.postings(features)
         parts = [self.window_postings(features[windows])[:, documents], terms.postings(features[~windows])]
         both, order = sparse.vstack(parts, format="csr"), np.argsort(~windows, kind="stable")
-        return (
-            both if (np.diff(order) > 0).all() else both[np.argsort(order)]
-        )  # windows sort before most terms
+        in_order = (np.diff(order) > 0).all()  # as is usual, since windows sort before most terms
+        return both if in_order else both[np.argsort(order)]
 
     def postings(self, features: Features) -> sparse.csr_array:
         return self._postings(self.inner, slice(None), features)

@@ -12,13 +12,12 @@ from numpy import uint64
 from scipy import sparse
 
 from qlucene.engine.compiled import Postings, inlined, kernel, tf_at
-from qlucene.engine.lanes import count_bits, prefetch
+from qlucene.engine.lanes import BIT_MASK, WORD_SHIFT, count_bits, prefetch
 from qlucene.engine.snapshot import Snapshot
 from qlucene.engine.snapshot_writer import offsets, pieces
 from qlucene.models.base import Array
 from qlucene.models.windows import Match, Window
 
-_WORD_SHIFT, _BIT_MASK = 6, 63  # a document's word in a bitmap, and its bit in that word
 _PREFETCH_AHEAD = 8  # documents
 
 # The columns of the table of windows. _RARE_IS_FIRST is 1 if the rarer term is the window's first.
@@ -51,7 +50,7 @@ def _mark(postings: Postings, term: int, at: int, marked: _Marked) -> None:
     for index in range(uint64(stop - first)):
         posting = packed[uint64(first) + index]
         document, tf = posting >> bits, posting & all_ones
-        words[uint64(document >> _WORD_SHIFT)] |= 1 << (document & _BIT_MASK)
+        words[uint64(document >> WORD_SHIFT)] |= 1 << (document & BIT_MASK)
         starts[index] = at
         at += tf if tf < all_ones else tf_at(postings, first + np.int64(index))
     starts[stop - first] = at
@@ -70,12 +69,12 @@ def _intersect(postings: Postings, term: int, at: int, marked: _Marked, both: Ar
         end = at + (tf if tf < all_ones else tf_at(postings, np.int64(index)))
         # Without a branch: every posting is written, and stays if the bitmap has it.
         both[count, _DOCUMENT], both[count, _RARE_AT], both[count, _RARE_END] = document, at, end
-        count += uint64(words[uint64(document >> _WORD_SHIFT)] >> (document & _BIT_MASK) & 1)
+        count += uint64(words[uint64(document >> WORD_SHIFT)] >> (document & BIT_MASK) & 1)
         at = end
     for row in range(count):
         document = both[row, _DOCUMENT]
-        word = uint64(document >> _WORD_SHIFT)
-        rank = before[word] + count_bits(words[word] & ~(-1 << (document & _BIT_MASK)))
+        word = uint64(document >> WORD_SHIFT)
+        rank = before[word] + count_bits(words[word] & ~(-1 << (document & BIT_MASK)))
         both[row, _FREQUENT_AT], both[row, _FREQUENT_END] = starts[uint64(rank)], starts[uint64(rank + 1)]
     return np.int64(count)
 
@@ -117,7 +116,7 @@ def _count_windows(
 ) -> None:
     """Write where each window's postings end, and their documents and counts. `size` is the snapshot's."""
     (ends, documents, counts), positions, total, shared = out, source.positions, 0, 0
-    words = (size >> _WORD_SHIFT) + 1
+    words = (size >> WORD_SHIFT) + 1
     marked = _Marked(np.empty(words, np.int64), np.empty(words, np.int64), np.empty(size + 1, np.int64))
     both, last_frequent, last_rare = np.empty((size + 1, _RARE_END + 1), np.int64), -1, -1
     for window in range(len(windows)):

@@ -24,6 +24,7 @@ from qlucene.formats.files import on_disk
 from qlucene.index.build import build_index, input_states
 from qlucene.index.index import Index
 from qlucene.pipeline.request import Request
+from qlucene.pipeline.stage import Stage
 from qlucene.settings import Analysis
 from qlucene.storage import StrPath, locked, protect_inputs
 
@@ -139,6 +140,8 @@ def _index(dataset: Dataset, setup: Setup) -> tuple[Index, dict[str, str]]:
     software = version("qlucene"), version("pyserini").partition(".")[0]
     inputs = checksums["documents"], checksums.get("tokenizer"), names
     shaping = {key: value for key, value in flat_options(dataset.options).items() if key in _INDEX_KEYS}
+    if not shaping["fields"]:  # so that an index without fields keeps the key that it has always had
+        del shaping["fields"]
     key = digest([inputs, shaping, software])[:16]
     home = Path(setup.indexes)
     path = min(home.glob(f"[!.]*-{key}"), default=home / f"{file_name(dataset.name)}-{key}")
@@ -169,9 +172,18 @@ def request_of(dataset: Dataset, index: Index, setup: Setup) -> tuple[Request, A
     return request, audit
 
 
-def open_collection(dataset: Dataset, setup: Setup) -> Collection:
+def _for_systems(dataset: Dataset, systems: Iterable[Stage]) -> Dataset:
+    """With the index options that these systems need, such as their fields."""
+    options = dataset.options
+    for model in (stage.model for system in systems for stage in system.retrievals()):
+        for addition in model.additions:
+            options = addition.index_options(options, model)
+    return replace(dataset, options=options)
+
+
+def open_collection(dataset: Dataset, setup: Setup, systems: Iterable[Stage] = ()) -> Collection:
     """Build or reuse the dataset's index, and check that its topics and judgments belong to it."""
-    index, checksums = _index(dataset, setup)
+    index, checksums = _index(_for_systems(dataset, systems), setup)
     index.reading = dataset.options.reading
     if dataset.documents and dataset.options.analysis.leaves_language_open:
         texts = index.reader.sample_texts.values() or dataset.texts().values()

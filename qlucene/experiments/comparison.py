@@ -281,7 +281,7 @@ def _result(name: str, dataset: Dataset, experiment: Experiment) -> Result:
     files = {labels[label]: path for label, path in run_names(experiment.runs).items()}
     if clash := files.keys() & models.keys():
         raise QluceneError(f"the run file {clash.pop()} has the name of a model in the table; rename it")
-    collection = open_collection(dataset, setup)
+    collection = open_collection(dataset, setup, models.values())
     foreign = {label: _foreign_run(label, path, collection) for label, path in files.items()}
     tuner = Tuner(collection, next(iter(measures)), plan, setup) if plan else None
     runs, tunings = {}, {}

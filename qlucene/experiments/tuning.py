@@ -248,4 +248,4 @@ def tune(
     name, *others = parse_measures(measure or loaded.measures)
     if measure and others:
         raise QluceneError(f"tuning needs one measure, but {measure!r} names {len(others) + 1}")
-    return Tuner(open_collection(loaded, setup), name, plan, setup).tune(pipeline, steps)
+    return Tuner(open_collection(loaded, setup, [pipeline]), name, plan, setup).tune(pipeline, steps)

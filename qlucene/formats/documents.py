@@ -54,21 +54,23 @@ class Document(NamedTuple):
     id: str
     text: str
     extra: dict | None = None
-    """The other keys of a JSON record."""
+    """The other keys of a JSON record, and the text of each field that was asked for."""
 
 
 def paths_of(source: Source) -> list[StrPath]:
     return [source] if isinstance(source, str | os.PathLike) else list(source)
 
 
-def read_documents(source: Source, reading: Reading = Reading()) -> Iterator[Document]:
-    """Every document of a source, the empty ones too, in a fixed order."""
+def read_documents(
+    source: Source, reading: Reading = Reading(), fields: Sequence[str] = ()
+) -> Iterator[Document]:
+    """Every document of a source, the empty ones too, in a fixed order. `fields` are read apart too."""
     if reading.format is not None:
         require_choice("document format", reading.format, FORMATS)
     seen: set[str] = set()
     repeats = Repeats("document id", reading.keep_first)
-    chooser = _Chooser(reading)
-    for place, layout, records in _sources(paths_of(source), reading):
+    chooser = _Chooser(reading, fields)
+    for place, layout, records in _sources(paths_of(source), reading, fields):
         keys, keeps_extra = None, layout in ("json", "jsonl")
         guessing = not reading.text_fields and layout != "smart"
         for line, record in records:
@@ -87,6 +89,10 @@ def read_documents(source: Source, reading: Reading = Reading()) -> Iterator[Doc
             if len(text) > limits.DOCUMENT_CHARACTERS:
                 place.check_size(line, len(text))
             extra = {key: record[key] for key in others} if others and keeps_extra else None
+            if fields:
+                apart = {name: _joined(record, find_keys(record, [name]), place, line) for name in fields}
+                extra = (extra or {}) | apart
+                place.check_size(line, max(map(len, apart.values())))
             yield tuple.__new__(Document, (docno, text, extra))  # a tenth faster than Document(...)
     repeats.report()
     chooser.check_used()
@@ -104,8 +110,8 @@ def _joined(record: Record, keys: list[str], place: Place, line: int) -> str:
 class _Chooser:
     """Decides which keys of a record hold its id and its text, and speaks up about text that is left out."""
 
-    def __init__(self, reading: Reading) -> None:
-        self.reading = reading
+    def __init__(self, reading: Reading, fields: Sequence[str]) -> None:
+        self.reading, self.fields = reading, fields
         self.choices: dict[tuple[str, ...], _Choice] = {}
         self.unused = list(reading.text_fields)
         self.reported: set[str] = set()
@@ -142,7 +148,7 @@ class _Chooser:
             start = str(value[0] if isinstance(value, list) and value else value)[:300]
             if key in self.reported or isinstance(value, dict) or start in text:
                 continue
-            if _PROSE.search(start):
+            if _PROSE.search(start) and not find_keys([key], self.fields):
                 self.reported.add(key)
                 log.warning("%s: the text in %r is not indexed; --text-field chooses", place.at(line), key)
 
@@ -152,17 +158,19 @@ class _Chooser:
             raise QluceneError(f"no document has the --text-field {examples(self.unused)}; found {keys}")
 
 
-def _sources(paths: list[StrPath], reading: Reading) -> Iterator[tuple[Place, str, Records]]:
+def _sources(
+    paths: list[StrPath], reading: Reading, fields: Sequence[str]
+) -> Iterator[tuple[Place, str, Records]]:
     names = reading.text_fields
     for path in paths:
-        if isinstance(found := named.documents(path, all_fields=bool(names)), tuple):
+        if isinstance(found := named.documents(path, bool(names), fields), tuple):
             if reading.format:
                 raise QluceneError(f"--input-format is for files, and ir_datasets reads {found[0].name}")
             yield found[0], "named", found[1]
             continue
         for file, layout in _document_files(found, reading, alone=len(paths) == 1):
             asked = (*names, reading.id_field) if reading.id_field and layout != "trec" else names
-            records = iter(read_records(file, layout, "documents", asked))
+            records = iter(read_records(file, layout, "documents", asked, fields))
             start = list(islice(records, SAMPLE_ROWS))
             if file.inner and start and not asked and _is_judgment(start[0][1]):
                 log.info("%s: skipped as qrels", file.name)

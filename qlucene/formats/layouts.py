@@ -44,8 +44,13 @@ def recognise(file: File) -> str:
     return "tsv" if tabbed and (tabbed[0] or sum(tabbed) * 2 > len(tabbed)) else "text"
 
 
-def read_records(file: File, layout: str, kind: str, names: Sequence[str] = ()) -> Records:
-    """The records of a file of documents, topics, qrels or a run (`kind`), given the fields asked for."""
+def read_records(
+    file: File, layout: str, kind: str, names: Sequence[str] = (), apart: Sequence[str] = ()
+) -> Records:
+    """The records of a file of documents, topics, qrels or a run (`kind`), given the fields asked for.
+
+    `apart` are tags that a TREC document also has as keys of their own.
+    """
     match layout:
         case "json" | "jsonl":
             return jsons.json_records(file, kind, names)
@@ -56,7 +61,7 @@ def read_records(file: File, layout: str, kind: str, names: Sequence[str] = ()) 
         case "parquet":
             return parquet.parquet_records(file)
         case "trec":
-            return markup.trec_documents(file, names if kind == "documents" else ())
+            return markup.trec_documents(file, names if kind == "documents" else (), apart)
         case "smart":
             return classic.smart_records(file)
         case "npl":

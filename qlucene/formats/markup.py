@@ -34,21 +34,28 @@ _INLINE = frozenset(
 )
 
 
-def trec_documents(file: File, tags: Sequence[str] = ()) -> Iterator[tuple[int, Record]]:
+def _text_in(elements: re.Pattern[str], body: str) -> str:
+    return _sgml_text("\n".join(found[2] for found in elements.finditer(body)))
+
+
+def trec_documents(
+    file: File, tags: Sequence[str] = (), apart: Sequence[str] = ()
+) -> Iterator[tuple[int, Record]]:
     """`<DOC>` records. The text is that of `tags`, or else all but the bookkeeping and the crawl header."""
-    wanted = _elements(tags or _BOOKKEEPING)
+    wanted, fields = _elements(tags or _BOOKKEEPING), {tag: _elements([tag]) for tag in apart}
     docnos, crawl_header = _elements(["docno"]), re.compile("</dochdr>", re.IGNORECASE)
     for line, attributes, body in _records(file, "doc"):
         docno = found[2] if (found := docnos.search(body)) else _id_attribute(attributes)
         if docno is None:
             raise file.error(line, "this <DOC> has no <DOCNO>...</DOCNO>")
         if tags:
-            text = _sgml_text("\n".join(found[2] for found in wanted.finditer(body)))
+            text = _text_in(wanted, body)
         elif page := crawl_header.search(body):
             text = html_text(body[page.end() :])
         else:
             text = _sgml_text(wanted.sub(" ", body))
-        yield line, {"id": docno, "text": text}
+        own = {tag: _text_in(elements, body) for tag, elements in fields.items()}
+        yield line, {**own, "id": docno, "contents" if apart else "text": text}
 
 
 def topic_tag(file: File) -> str | None:

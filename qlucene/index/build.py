@@ -96,13 +96,15 @@ def _as_folder(inputs: Sequence[StrPath], scratch: Path) -> Path:
     return scratch / "input"
 
 
-def _from_collection(folder: Path, collection: str, keep_first: bool) -> Iterator[Document]:
+def _from_collection(
+    folder: Path, collection: str, keep_first: bool, fields: Sequence[str]
+) -> Iterator[Document]:
     seen: set[str] = set()
     repeats = Repeats("document id", keep_first)
-    for docno, text in collection_documents(folder, collection):
+    for docno, text, apart in collection_documents(folder, collection, fields):
         if docno not in seen:
             seen.add(docno)
-            yield Document(docno, text, None)
+            yield Document(docno, text, apart)
         elif keep_first:
             repeats.names.append(docno)
         else:
@@ -111,7 +113,10 @@ def _from_collection(folder: Path, collection: str, keep_first: bool) -> Iterato
 
 
 def _batches(
-    documents: Iterable[Document], rewrite: Rewrite | None, advance: Callable[[int], None]
+    documents: Iterable[Document],
+    rewrite: Rewrite | None,
+    apart: Sequence[str],
+    advance: Callable[[int], None],
 ) -> Iterator[list[bytes]]:
     """The documents as lines for Anserini's JsonCollection."""
     lines: list[bytes] = []
@@ -121,6 +126,7 @@ def _batches(
         fields = {"id": docno, "contents": contents if contents.strip(_BLANK) else record.NO_TOKENS}
         if rewrite:
             fields["original"] = text
+            fields |= {name: rewrite(extra[name]) for name in apart if extra}
         lines.append(
             orjson.dumps(fields | extra | fields if extra else fields, option=orjson.OPT_APPEND_NEWLINE)
         )
@@ -270,9 +276,11 @@ def build_index(
         scratch = Path(name)
         if options.collection:
             folder = _as_folder(inputs, scratch)
-            documents = _from_collection(folder, options.collection, options.reading.keep_first)
+            documents = _from_collection(
+                folder, options.collection, options.reading.keep_first, options.fields
+            )
         else:
-            documents = read_documents(source, options.reading)
+            documents = read_documents(source, options.reading, options.fields)
         if options.analysis.leaves_language_open and options.generator == IndexOptions.generator:
             first = _first(documents)
             options, documents = _in_language(options, inputs[0], first), chain(first, documents)
@@ -280,7 +288,7 @@ def build_index(
             _write_index(draft, folder, options, None, threads)
         else:
             with progress("Indexing" if options.shards == 1 else "Reading documents") as advance:
-                batches = _batches(documents, rewrite, advance)
+                batches = _batches(documents, rewrite, options.fields, advance)
                 if options.shards == 1:
                     _write_index(draft, _files(batches, scratch), options, tokenizer, threads)
                 else:
@@ -291,6 +299,8 @@ def build_index(
         with closing(Reader(record.shard_paths([draft]))) as reader:
             if not reader.tokens:
                 raise QluceneError(f"none of the {counted(reader.documents, 'document')} has a word to index")
+            if empty := [name for name in options.fields if not reader.statistics([], name).tokens]:
+                raise QluceneError(f"no document has a word in the --field {examples(empty)}")
         if edited := sorted(dict(states.items() ^ input_states(inputs).items())):
             raise QluceneError(f"{edited[0]} changed while it was being indexed; run the command again")
         check_target()  # nothing that was put there meanwhile is deleted

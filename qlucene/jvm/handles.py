@@ -76,6 +76,10 @@ def field(owner: str, name: str, kind: str) -> Any:
     return _combinators().publicLookup().findGetter(_class(owner), name, _class(kind))
 
 
+def field_setter(owner: str, name: str, kind: str) -> Any:
+    return _combinators().publicLookup().findSetter(_class(owner), name, _class(kind))
+
+
 def constant(value: Any) -> Any:
     """A handle that returns this Java object, string or int."""
     boxed = java_class("java.lang.Integer")(value) if isinstance(value, int) else value

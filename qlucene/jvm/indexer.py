@@ -2,7 +2,7 @@
 
 import re
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 from itertools import islice
@@ -20,6 +20,7 @@ from qlucene.jvm.runtime import anserini_jar, explained, in_java, java_class, ja
 from qlucene.settings import IndexOptions
 
 _BUFFER_MB = 256  # Anserini's 4096 would let memory grow with the text
+_ARGUMENTS = "io.anserini.index.IndexCollection$Args"
 _BATCH = 256  # documents
 _ROLLBACK_MILLISECONDS = 2000
 
@@ -110,22 +111,38 @@ def _part(name: str) -> Callable[[Any], str]:
     return handles.text_function(handles.method("io.anserini.collection.SourceDocument", name, "String"))
 
 
-def _file_documents(collection: Any, file: Path) -> Iterator[tuple[str, str]]:
+@cache
+def _field(name: str) -> Callable[[Any], str]:
+    """From a source document to one of its fields, or to nothing if it lacks that one."""
+    fields = handles.method("io.anserini.collection.MultifieldSourceDocument", "fields", "java.util.Map")
+    value = handles.call(
+        handles.method("java.util.Map", "get", "Object", "Object"), fields, handles.constant(name)
+    )
+    or_empty = handles.static("java.util.Objects", "toString", "String", "Object", "String")
+    return handles.text_function(handles.call(or_empty, value, handles.constant("")))
+
+
+def _file_documents(
+    collection: Any, file: Path, fields: Sequence[str]
+) -> Iterator[tuple[str, str, dict[str, str]]]:
     segment = collection.createFileSegment(java_path(file))
     found = segment.iterator()
     while found.hasNext():
         if (each := found.next()).indexable():
-            yield _part("id")(each), _part("contents")(each)
+            apart = {name: _field(name)(each) for name in fields if hasattr(each, "fields")}
+            yield _part("id")(each), _part("contents")(each), apart
     if segment.getErrorStatus():
         raise QluceneError(f"Anserini could not read all of {file.resolve()}")
     segment.close()
 
 
-def collection_documents(source: Path, collection: str) -> Iterator[tuple[str, str]]:
-    """The id and the text of each document that an Anserini collection class finds in a folder."""
+def collection_documents(
+    source: Path, collection: str, fields: Sequence[str] = ()
+) -> Iterator[tuple[str, str, dict[str, str]]]:
+    """The id, text and `fields` of each document that an Anserini collection class finds in a folder."""
     opened, files = _collection(source, collection)
     for file in files:
-        unread, more = _file_documents(opened, file), True
+        unread, more = _file_documents(opened, file, fields), True
         while more:
             with _overheard(f"reading {file.resolve()} with {collection}") as check:  # not across a yield
                 batch = list(islice(unread, _BATCH))
@@ -136,7 +153,7 @@ def collection_documents(source: Path, collection: str) -> Iterator[tuple[str, s
 
 def _arguments(source: Path, index: Path, options: IndexOptions, threads: int) -> Any:
     analysis = lucene_part(options.analysis)
-    arguments = java_class("io.anserini.index.IndexCollection$Args")()
+    arguments = java_class(_ARGUMENTS)()
     heap_mb = java_class("java.lang.Runtime").getRuntime().maxMemory() >> 20
     values = {
         "collectionClass": options.collection,
@@ -162,6 +179,14 @@ def _arguments(source: Path, index: Path, options: IndexOptions, threads: int) -
         (index / "qlucene-stopwords.txt").write_text("\n".join(analysis.stopwords), encoding="utf-8")
     for name, value in values.items():
         setattr(arguments, name, value)
+    if options.fields:  # pyjnius cannot assign an array
+        names = handles.call(
+            handles.method("String", "split", "String[]", "String"),
+            handles.constant(" ".join(options.fields)),
+            handles.constant(" "),
+        )
+        assign = handles.field_setter(_ARGUMENTS, "fields", "String[]")
+        handles.run(handles.call(assign, handles.constant(arguments), names))
     return arguments
 
 

@@ -16,8 +16,9 @@ from qlucene.jvm.analyzer import Analyzer
 from qlucene.jvm.runtime import in_java, java_class, java_path
 from qlucene.models.base import Array, Statistics
 from qlucene.models.lucene import STORED_LENGTHS, stored_length
+from qlucene.settings import JOINED_TEXT
 
-FIELD = "contents"
+FIELD = JOINED_TEXT
 BUILD_KEY = "qlucene.build"
 """In the commit's data: ties an index to the record that qlucene wrote beside it."""
 _SAMPLE = 50  # documents

@@ -13,6 +13,7 @@ from qlucene.errors import QluceneError
 from qlucene.models.departures import Departure
 from qlucene.models.feedback import RM3
 from qlucene.models.parameters import AUTO, Parameters, Rule, parameter
+from qlucene.settings import IndexOptions
 
 if TYPE_CHECKING:
     from qlucene.engine.counts import Counts
@@ -57,6 +58,10 @@ class Addition(Parameters):
 
     def check(self, model: "Model") -> None:
         """Refuse a model on which it has no meaning."""
+
+    def index_options(self, options: IndexOptions, model: "Model") -> IndexOptions:
+        """These options, with what it needs of an index that an experiment builds."""
+        return options
 
     def features(self, queries: "Queries") -> "Queries":
         """The weighted features that stand for these queries, whose unknown terms have been dropped."""

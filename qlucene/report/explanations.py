@@ -41,7 +41,7 @@ def _document_notes(exact: pd.DataFrame, lucene: pd.DataFrame) -> list[str]:
             f"The likelihood is zero: the document lacks {_named(lacking)}, and nothing smooths tf/dl."
         )
     if floored := terms(exact, FLOORED):
-        notes.append(f"In no document, so oov=floor makes p = 1/(2T): {_named(floored)}.")
+        notes.append(f"In no document, so counted as half an occurrence, p = 1/(2T): {_named(floored)}.")
     if not (exact["tf"].sum() or lacking):
         notes.append("The document matches no term, so a search returns it only with --candidates all.")
     return notes
@@ -56,6 +56,9 @@ def document_table(sides: list[Side], docno: str) -> Table:
     first = each[0].reindex(names)
     whole = (first["weight"].dropna() % 1 == 0).all()
     frame = pd.DataFrame({"qtf": first["weight"].astype("Int64" if whole else float), "tf": first["tf"]})
+    for name, column in {"dl": "field_length", "bigram": "bigram"}.items():
+        if column in first:
+            frame[name] = first[column].map("{:.6g}".format, na_action="ignore")
     if "p" in first:
         frame["cf"] = first["cf"]
         for name, column in {"p": "p", "P(w|d)": "probability"}.items():
@@ -70,7 +73,12 @@ def document_table(sides: list[Side], docno: str) -> Table:
         }
         frame[_heading(side)] = pd.Series(cells | {SCORE: Cell(side.scores[docno])})
     length, stored = first[["length", "stored_length"]].iloc[0]
-    title = f"Document {docno}: length {length:,}, which Lucene stores as {stored:,}"
+    size = (
+        f"weighted length {length:,.10g}"
+        if pd.isna(stored)
+        else f"length {length:,}, which Lucene stores as {stored:,}"
+    )
+    title = f"Document {docno}: {size}"
     return Table(frame.reset_index(names="term"), title, _document_notes(each[0], each[-1]))
 
 

@@ -43,7 +43,7 @@ def test_flags_stand_for_a_model_string(search, flags, model):
         ("--k1 -1 --b 0.5", "k1 must be"),
         ("--bm25 --rocchio", "support Pyserini's --rocchio: .*RM3"),
         ("--impact", "--impact"),
-        ("--fields contents=1.0 title=1.0", "--fields"),
+        ("--dismax", "--dismax"),
         ("--dismax.tiebreaker=0.1", "--dismax.tiebreaker"),
         ("--prcl lr svm", "--prcl"),
         ("--topics-format kilt", "--topics-format kilt"),
@@ -128,9 +128,7 @@ def test_index_takes_anserinis_command_line(cli, stock_sample, texts, tmp_path):
     assert ours.statistics() == theirs.statistics()
 
 
-@pytest.mark.parametrize(
-    "flag", ["--append", "-impact", "-bm25.accurate", "--fields", "-shard.count", "-uniqueDocid"]
-)
+@pytest.mark.parametrize("flag", ["--append", "-impact", "-bm25.accurate", "-shard.count", "-uniqueDocid"])
 def test_index_refuses_by_name(cli, tmp_path, flag):
     with pytest.raises(QluceneError, match=f"support Pyserini's {flag}: "):
         cli("index", "--input", SAMPLE / "corpus.jsonl", "--index", tmp_path / "i", flag)

@@ -7,7 +7,7 @@ import pytest
 
 import qlucene
 from qlucene import Analysis, Bigram, IndexOptions, QluceneError, Unigram
-from qlucene.engine import snapshot_writer, window_counts
+from qlucene.engine import batch_ranker, snapshot_writer, window_counts
 from qlucene.jvm.runtime import in_java, java_class, java_path
 from qlucene.models import reference
 from qlucene.models.windows import Match, Window
@@ -119,6 +119,17 @@ def test_what_has_no_meaning_is_refused(cities, model, query, message):
         cities.search({"q": query}, model)
 
 
+def test_a_query_with_too_many_windows_is_refused(cities, monkeypatch):
+    monkeypatch.setattr("qlucene.limits.QUERY_FEATURES", 6)
+    with pytest.raises(QluceneError, match="at most 6 distinct terms and windows"):
+        cities.search("new york large", "jm+sdm")
+
+
+@pytest.mark.parametrize("model", ["jm+sdm", "jm+bigram", "jm:oov=floor+sdm", "jm:oov=floor+bigram"])
+def test_queries_with_no_known_term_have_no_hits(cities, model):
+    assert cities.search(["the", "zzz yyy", ""], model).empty
+
+
 def test_without_positions_or_text_the_error_names_the_flag(make_index):
     index = make_index(CITIES, options=IndexOptions(store_text=False))
     with pytest.raises(QluceneError, match="rebuild it with --storePositions"):
@@ -162,6 +173,7 @@ def test_small_pieces_and_a_full_cache_change_nothing(make_index, monkeypatch):
     expected = make_index(documents, pretokenized=True).search(topics, "jm+sdm")
     monkeypatch.setattr(snapshot_writer, "PIECE", 300)
     monkeypatch.setattr(window_counts, "KEPT_POSTINGS", 500)
+    monkeypatch.setattr(batch_ranker, "BATCH_POSTINGS", 2000)
     for positions in (False, True):
         index = make_index(
             documents, options=IndexOptions(Analysis(pretokenized=True), store_positions=positions)

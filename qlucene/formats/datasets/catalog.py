@@ -1,14 +1,14 @@
 """Collections named by their ir_datasets id."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from qlucene.console import examples
 from qlucene.errors import QluceneError
-from qlucene.formats.fields import Record
+from qlucene.formats.fields import Record, find_keys
 from qlucene.formats.files import on_disk
 from qlucene.storage import StrPath
 
@@ -73,13 +73,22 @@ def native_documents(name: str) -> Path | None:
         return Path(dataset.docs_path())
 
 
-def records(name: str, part: str, all_fields: bool = False) -> Iterator[tuple[int, Record]]:
-    """The `docs`, `queries` or `qrels` of a dataset: with `all_fields` as they are, else their usual text."""
+def records(
+    name: str, part: str, all_fields: bool = False, apart: Sequence[str] = ()
+) -> Iterator[tuple[int, Record]]:
+    """The `docs`, `queries` or `qrels` of a dataset: with `all_fields` as they are, else their usual text.
+
+    The fields named in `apart` come beside that text.
+    """
     with _loading(name, part) as dataset:
         for number, item in enumerate(getattr(dataset, f"{part}_iter")(), 1):
+            own = {key: getattr(item, key) for key in find_keys(item._fields, apart)} if apart else {}
             if all_fields or not hasattr(item, "default_text"):
                 yield number, item._asdict()
             elif name.startswith("beir/") and hasattr(item, "title"):
-                yield number, {"id": item[0], "title": item.title, "text": item.text}
+                yield number, {**own, "id": item[0], "title": item.title, "text": item.text}
             else:
-                yield number, {"id": item[0], "text": item.default_text().strip()}
+                yield (
+                    number,
+                    {**own, "id": item[0], "contents" if apart else "text": item.default_text().strip()},
+                )

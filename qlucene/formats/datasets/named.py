@@ -1,17 +1,19 @@
 """What the readers get for a source that names a collection: its records, or the file that holds them."""
 
+from collections.abc import Sequence
+
 from qlucene.formats.datasets import catalog, prebuilt
 from qlucene.formats.fields import Records
 from qlucene.formats.files import Place
 from qlucene.storage import StrPath
 
 
-def documents(source: StrPath, all_fields: bool) -> tuple[Place, Records] | StrPath:
+def documents(source: StrPath, all_fields: bool, apart: Sequence[str]) -> tuple[Place, Records] | StrPath:
     if not (name := catalog.dataset_id(source)):
         return source
     return catalog.native_documents(name) or (
         Place(name, "document"),
-        catalog.records(name, "docs", all_fields),
+        catalog.records(name, "docs", all_fields, apart),
     )
 
 

@@ -26,6 +26,7 @@ from timing import QLUCENE, REPEATS, command, median, median_command, once, some
 
 import qlucene
 from qlucene.jvm.runtime import anserini_jar
+from qlucene.pipeline.parser import RECOMMENDED
 from qlucene.report.tables import Table, show
 
 LUCENE_TWIN = {"dirichlet": "lucene-qld", "jm": "lucene-qljm", "exact-bm25": "lucene-bm25"}
@@ -271,6 +272,57 @@ class Benchmark:
             "Anserini": f"{stock.seconds:.1f} s, {stock.megabytes:.0f} MB",
             "time": f"{ours.seconds / stock.seconds:.2f}x",
         }
+
+    def expansion(self) -> Rows:
+        """`recommended` part by part on acm-cr: new queries at 1000 hits, in microseconds a query"""
+        titles, descriptions = self.large[:2]
+        titles.open().close()
+        parts, new_titles = RECOMMENDED.split("+"), workloads.new_titles(titles, 500)
+        models = {"dirichlet": "dirichlet", "spud": parts[0]}
+        models |= {
+            f"+{parts[n].partition(':')[0]}": "+".join(parts[: n + 1]) for n in range(1, len(parts) - 1)
+        }
+        models |= {model: model for model in ("recommended", "recommended+translation")}
+        batches = {
+            "titles": [next(new_titles), next(new_titles)],
+            "descriptions": [descriptions.tuning, descriptions.held_out],
+        }
+        for queries, (first, later) in batches.items():
+            stock, sample = peers.Pyserini(titles.index, "lucene-bm25"), some(later, 50)
+            stock.run(some(first, 50), 1000)
+            stock_us = each_us(once(partial(stock.run, sample, 1000)), sample)
+            for name, model in models.items():
+                with titles.open() as index:
+                    index.search("retrieval models", model)  # builds or opens the derived data
+                    ours = [
+                        each_us(once(partial(index.search, each, model)), each) for each in (first, later)
+                    ]
+                yield {
+                    "queries": queries,
+                    "model": name,
+                    "first batch": ours[0],
+                    "next batch": ours[1],
+                    "Pyserini's BM25": stock_us,
+                    "vs Pyserini": ", ".join(times(stock_us, each) for each in ours),
+                }
+
+    def graph(self) -> Rows:
+        """A first search with +neighbours, which builds the graph, against indexing"""
+        for workload in (self.large[0], self.large[-1]):
+            target = self.work / "timed-index"
+            indexed = command(*QLUCENE, "index", "--input", workload.corpus, "--index", target, "--overwrite")
+            built = command(
+                *QLUCENE, "search", "--index", target, "--model", "jm+neighbours", "--query", "w50 web"
+            )
+            size = sum(file.stat().st_size for file in target.glob("qlucene-neighbours-*/*"))
+            shutil.rmtree(target)
+            yield {
+                "corpus": workload.index.name,
+                "indexing": f"{indexed.seconds:.1f} s",
+                "graph": f"{built.seconds:.1f} s, {built.megabytes:.0f} MB",
+                "ratio": times(built.seconds, indexed.seconds),
+                "size": f"{size / 1e6:.0f} MB",
+            }
 
     def growth(self) -> Rows:
         """The snapshot at 1M and 10M passages, built with a Java heap of 256 MB"""

@@ -25,7 +25,7 @@ from qlucene.models.base import Array
 SEARCH_TERMS = 20  # of a document
 LIST_LENGTH = 400  # the documents that a term names
 CANDIDATES = 60
-# These four were chosen on development collections by scripts/choose_recommended.py.
+# These four were chosen on development collections; scripts/choose_recommended.py varies each.
 SIMILAR = 15  # the links that a document makes
 COSINE_POWER = 3.0  # a link weighs its cosine to this power
 HUB_POWER = 0.5  # and is divided by the total weight at its end, to this one

@@ -1,5 +1,6 @@
 """spud, +neighbours, +translation, +reweight and RM3's further keys, against dense statements of each."""
 
+import json
 import math
 from collections import Counter
 from dataclasses import dataclass
@@ -385,6 +386,19 @@ def test_windows_borrow_nothing(case):
     windows = np.array([term not in case.terms for term in own.terms])
     assert own.tf[:, windows].any() and (own.tf[:, windows] == mixed.tf[:, windows]).all()
     assert (own.tf[:, ~windows] != mixed.tf[:, ~windows]).any()
+
+
+def test_a_neighbour_with_none_of_the_weighted_fields_lends_nothing(tmp_path):
+    records = [("a", "cat", "fur paws"), ("b", "", "fur paws tail"), ("c", "dog dog", "fur paws ears")]
+    lines = (json.dumps({"id": docno, "title": title, "text": text}) for docno, title, text in records)
+    (tmp_path / "documents.jsonl").write_text("\n".join(lines))
+    options = qlucene.IndexOptions(fields=("title",))
+    index = qlucene.build_index(tmp_path / "documents.jsonl", tmp_path / "index", options)
+    model = "jm:lambda=0.5+fields:title=0.25+neighbours:weight=0.4"
+    expected = np.log([0.5 * 0.6 + 0.5 / 3, 0.5 * 0.4 + 0.5 / 3])
+    run = index.search("cat", model)
+    assert run["docno"].tolist() == ["a", "c"] and run["score"].to_numpy() == pytest.approx(expected)
+    assert index.score("cat", ["a", "c"], model) == pytest.approx(expected)
 
 
 def test_an_explanation_names_the_lenders(make_index, tmp_path):

@@ -12,8 +12,9 @@ from .experiments.collection import Setup as Setup
 from .experiments.comparison import Comparison as Comparison
 from .experiments.comparison import compare as compare
 from .experiments.curves import sensitivity as sensitivity
+from .experiments.data import dataset_from_data as dataset_from_data
 from .experiments.tuning import TuningPlan as TuningPlan
-from .experiments.tuning import tune as tune
+from .experiments.tunings import tune as tune
 from .formats.datasets.loading import Dataset as Dataset
 from .formats.datasets.loading import dataset_from_files as dataset_from_files
 from .formats.datasets.loading import load_dataset as load_dataset
@@ -29,6 +30,8 @@ from .integrations.attached import configure as configure
 from .integrations.attached import rerank as rerank
 from .integrations.passages import max_passage as max_passage
 from .integrations.searcher import Searcher as Searcher
+from .integrations.terrier import Reranker as Reranker
+from .integrations.terrier import Retriever as Retriever
 from .jvm.runtime import start_jvm as start_jvm
 from .neural.store import remove_neural_scores as remove_neural_scores
 from .pipeline.fusion import fuse as fuse

@@ -7,7 +7,7 @@ import qlucene
 
 SOURCE = Path(qlucene.__file__).parent
 LAYERS = (
-    {"limits", "query", "console", "recent"},
+    {"limits", "query", "console", "recent", "display"},
     {"errors"},
     {"settings", "storage", "run", "workers"},
     {"neural"},

@@ -1,5 +1,6 @@
 """`qlucene compare`."""
 
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -20,6 +21,25 @@ from qlucene.cli.options import ModelKeys, TableFormat, refuse_unread
 from qlucene.errors import QluceneError
 
 
+def _named_runs(given: list[str]) -> dict[str, list[str]]:
+    """A run with no NAME= goes by its file's name, which may itself hold an equals sign."""
+    from qlucene.evaluation.scores import run_names
+
+    pairs = {}
+    for text in given:
+        name, _, path = text.partition("=")
+        if name and path and os.path.exists(path) and os.path.exists(text):
+            raise QluceneError(f"--run {text} is a file, and so is {path}; rename one")
+        if name and path and not os.path.exists(text) and (os.path.exists(path) or os.sep not in name):
+            pairs[text] = name, path
+    plain = run_names([text for text in given if text not in pairs])
+    pairs |= {path: (name, path) for name, path in plain.items()}
+    runs: dict[str, list[str]] = {}
+    for name, path in map(pairs.__getitem__, given):
+        runs.setdefault(name, []).append(path)
+    return runs
+
+
 def compare(
     names: Annotated[list[str] | None, Argument(metavar="[DATASET]...", help=DATASET_HELP)] = None,
     *,
@@ -35,7 +55,12 @@ def compare(
         str | None, Option(help="The model or run to test against; lucene-bm25, or else the first.")
     ] = None,
     runs: Annotated[
-        list[str] | None, Option("--run", help="Another tool's run file, to join the table.")
+        list[str] | None,
+        Option("--run", help="Another tool's run, as FILE or NAME=FILE. Repeat a name for each collection."),
+    ] = None,
+    analyzers: Annotated[
+        list[str] | None,
+        Option("--analyzer", help="Compare analyzers, as in stemmer=porter,none or granularity=bigram,word."),
     ] = None,
     tune: Annotated[
         bool, Option("--tune", help="Tune every model alike, and show only held-out scores.")
@@ -68,6 +93,7 @@ def compare(
     from qlucene.evaluation.significance import Testing
     from qlucene.experiments.collection import Setup
     from qlucene.experiments.comparison import Experiment, run_experiment
+    from qlucene.experiments.grids import parse_grid
     from qlucene.formats.datasets.loading import is_pipe
     from qlucene.pipeline.parser import parse_model
     from qlucene.report.summaries import comparison_tables
@@ -77,6 +103,8 @@ def compare(
     refuse_unread("--topics", "--qrels", pipelines=map(parse_model, models or ()))
     if not tune:
         refuse_flags("needs --tune", "--grid", "--folds", "--validation", "--validation-topics")
+    varied = parse_grid(analyzers or (), "--analyzer", "stemmer=porter,none")
+    refuse_flags("is varied by --analyzer; leave it out", *(f"--{key.replace('_', '-')}" for key in varied))
     if each_field and flags.keys["topic_fields"]:
         raise QluceneError("give --topic-field or --each-field, not both")
     if each_field and is_pipe(topics := flags.parts.get("topics", "")):
@@ -89,7 +117,8 @@ def compare(
         models=models or (),
         measures=measures or (),
         baseline=baseline,
-        runs=runs or (),
+        runs=_named_runs(runs or []),
+        analyzers=varied,
         keys=keys.values,
         tuning=tuning.plan(datasets[0], seed) if tune else None,
         by=by or (),

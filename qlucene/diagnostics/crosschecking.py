@@ -7,6 +7,7 @@ import pandas as pd
 from qlucene.console import log
 from qlucene.diagnostics.agreement import Agreement, check_agreement
 from qlucene.diagnostics.departures import Departures, Judge, switch_off
+from qlucene.display import Displayed
 from qlucene.errors import QluceneError
 from qlucene.evaluation.consistency import check_collection
 from qlucene.evaluation.evaluator import Evaluator
@@ -22,7 +23,7 @@ from qlucene.query import Topics
 
 
 @dataclass(frozen=True)
-class Crosscheck:
+class Crosscheck(Displayed):
     model: str
     agreement: Agreement
     departures: Departures | None

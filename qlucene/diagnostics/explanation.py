@@ -11,6 +11,7 @@ import pandas as pd
 from qlucene.additions.fields import Fields
 from qlucene.diagnostics.loans import loans_of
 from qlucene.diagnostics.token_rows import token_rows
+from qlucene.display import Displayed
 from qlucene.errors import QluceneError
 from qlucene.index.index import Index
 from qlucene.index.preparing import SINGLE
@@ -82,7 +83,7 @@ class Side:
 
 
 @dataclass(frozen=True)
-class Explanation:
+class Explanation(Displayed):
     model: str
     """As it was asked for."""
     docnos: tuple[str, ...]

@@ -17,7 +17,7 @@ from ir_measures import Measure
 from qlucene import limits
 from qlucene.console import examples
 from qlucene.errors import QluceneError
-from qlucene.evaluation.measures import Measures, parse_measures
+from qlucene.evaluation.measures import LEAST_AP, Measures, computed_as, is_geometric, parse_measures
 from qlucene.run import Table, as_qrels, as_run
 
 _BLIND_TO_THE_TAIL = frozenset(
@@ -70,7 +70,8 @@ class Evaluator:
             if label >= 0:
                 judged[str(topic)].pop("none", None)
         families = defaultdict(list)
-        for measure in self.measures.values():
+        self._computed = list(map(computed_as, self.measures.values()))
+        for measure in dict.fromkeys(self._computed):
             families[_family(measure)].append(measure)
         self._families = [(family, ir_measures.evaluator(family, judged)) for family in families.values()]
 
@@ -85,20 +86,22 @@ class Evaluator:
     def of_valid(self, run: pd.DataFrame) -> pd.DataFrame:
         """The same, with no check, for a run that `as_run`, `read_run` or a search has just returned."""
         hits = self._judged_hits(run)
-        scores = np.zeros((len(self.topics), len(self.measures)))
-        columns = {measure: column for column, measure in enumerate(self.measures.values())}
+        columns = {measure: np.zeros(len(self.topics)) for measure in self._computed}
         for family, evaluator in self._families:
             stand_in = self._stand_in(hits, self._depths(hits, family))
             try:
                 for topic, measure, value in evaluator.iter_calc(stand_in):
-                    scores[int(topic), columns[measure]] = value
+                    columns[measure][int(topic)] = value
             except (CalledProcessError, OSError, ZeroDivisionError) as error:  # from its other back ends
                 raise QluceneError(
                     f"ir_measures failed on {examples(family)} ({type(error).__name__}); ERR and exp-log2 "
                     "nDCG need Perl and grades up to 4, and Accuracy needs a hit that is not relevant"
                 ) from error
         # trec_eval divides 0 by 0 where `judged_only` leaves a topic no hits.
-        return pd.DataFrame(np.nan_to_num(scores), index=self.topics, columns=list(self.measures))
+        scores = np.nan_to_num(np.column_stack([columns[measure] for measure in self._computed]))
+        geometric = list(map(is_geometric, self.measures))
+        scores[:, geometric] = np.log(scores[:, geometric].clip(LEAST_AP))
+        return pd.DataFrame(scores, index=self.topics, columns=list(self.measures))
 
     def _judged_hits(self, run: pd.DataFrame) -> _Hits:
         starts = np.flatnonzero(run["rank"].to_numpy() == 0)

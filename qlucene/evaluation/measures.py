@@ -4,8 +4,10 @@ import re
 from collections.abc import Iterable
 
 import ir_measures
+import numpy as np
 import pandas as pd
 from ir_measures import Measure
+from ir_measures.measures.ap import _AP
 from ir_measures.measures.base import SumAgg
 
 from qlucene import limits
@@ -20,12 +22,24 @@ _TREC_SETS = ("official", "set", "all_trec", "all_prefs", "prefs", "prefs_off", 
 _SPELLINGS = {name.lower(): name for name in ir_measures.measures.registry}
 _RECALL_LEVELS = [percent / 100 for percent in range(101)]  # trec_eval would round any other
 _LARGEST = 2**31 - 1  # trec_eval holds cutoffs and grades in C integers
+LEAST_AP = 1e-5  # that trec_eval takes the logarithm of
+
+
+class GMAP(_AP):
+    """trec_eval's gm_map, the geometric mean of AP. As there, a topic's score is the logarithm of its AP."""
+
+    __name__ = "GMAP"
+
+
+def computed_as(measure: Measure) -> Measure:
+    """What ir_measures is asked for."""
+    return _AP(**measure.params) if isinstance(measure, GMAP) else measure
 
 
 def _is_computable(measure: Measure) -> bool:
     """trec_eval aborts the process on a cutoff of 0, so the ranges are checked before it sees them."""
     try:
-        known = ir_measures.DefaultPipeline.supports(measure)
+        known = ir_measures.DefaultPipeline.supports(computed_as(measure))
     except AssertionError:  # how ir_measures refuses a parameter
         return False
     counts = (measure.params.get(key, 1) for key in ("cutoff", "rel"))
@@ -41,6 +55,8 @@ def _is_computable(measure: Measure) -> bool:
 
 def _parse(name: str) -> list[Measure]:
     """What `name` may mean: one measure, several (`P.5,10`), or none."""
+    if geometric := re.match(r"(?i)gm_?(m?ap)(?![^(@])", name):
+        return [GMAP(**each.params) for each in _parse(name[geometric.start(1) :])]
     try:
         measure = ir_measures.parse_measure(
             re.sub(r"^\w+", lambda m: _SPELLINGS.get(m[0].lower(), m[0]), name)
@@ -66,13 +82,29 @@ def parse_measures(measures: Measures = ()) -> dict[str, Measure]:
             raise QluceneError(
                 f"unknown measure {name!r}; write one measure as ir_measures does (AP, AP(rel=2), nDCG@10, "
                 "P@10, RR, RR@10, R@1000, Rprec, Bpref, Success@5, Judged@10) or as trec_eval does (map, "
-                "ndcg_cut.10, P.5,10, recip_rank, recall.1000), with cutoffs and relevance levels from 1"
+                "gm_map, ndcg_cut.10, P.5,10, recip_rank, recall.1000), with cutoffs and relevance "
+                "levels from 1"
             )
         parsed |= {str(measure): measure for measure in found}
     return parsed
 
 
+def at_level(measures: Measures, level: int) -> list[Measure]:
+    """The measures under trec_eval's `-l`: those that have a relevance level get this one."""
+    parsed = parse_measures(measures)
+    if own := [name for name, measure in parsed.items() if measure.params.get("rel", level) != level]:
+        raise QluceneError(f"-l {level} contradicts the relevance level of {own[0]}")
+    return [each(rel=level) if "rel" in each.SUPPORTED_PARAMS else each for each in parsed.values()]
+
+
+def is_geometric(name: str) -> bool:
+    """For a name that `parse_measures` gives."""
+    return name.startswith(GMAP.__name__)
+
+
 def aggregate(scores: pd.DataFrame) -> pd.Series:
     """One value for each measure of per-topic scores: the mean, or for counts such as NumRet the sum."""
     summed = [isinstance(measure.aggregator(), SumAgg) for measure in parse_measures(scores.columns).values()]
-    return scores.sum().where(summed, scores.mean())
+    values, geometric = scores.sum().where(summed, scores.mean()), list(filter(is_geometric, scores))
+    values[geometric] = np.exp(values[geometric])
+    return values

@@ -10,7 +10,8 @@ from typing import Any
 import pandas as pd
 
 from qlucene.console import counted, examples, log
-from qlucene.errors import QluceneError, require_choice
+from qlucene.display import Displayed
+from qlucene.errors import QluceneError, require_choice, require_count
 from qlucene.evaluation.consistency import require_relevant
 from qlucene.evaluation.evaluator import Evaluator
 from qlucene.evaluation.measures import Measures, aggregate
@@ -23,10 +24,12 @@ from qlucene.settings import Reading
 from qlucene.storage import StrPath
 
 JUDGED_FEEDBACK = "true relevance feedback: uses the judgments that it is scored on"
+ESTIMATED = "estimated"
+"""Starts the note that gives a system's estimates on one collection."""
 
 
 @dataclass(frozen=True)
-class Scores:
+class Scores(Displayed):
     """Each system's scores (a row a topic, a column a measure), and how to test their differences."""
 
     systems: Mapping[str, pd.DataFrame]
@@ -104,8 +107,11 @@ def evaluate_runs(
     testing: Testing = Testing(),
     reading: Reading = Reading(),
     remove_query: bool = False,
+    hits: int | None = None,
 ) -> Scores:
-    """Score runs over all judged topics. The baseline is the first, unless another is named."""
+    """Score runs over all judged topics, or their first `hits`. The baseline is the first, unless named."""
+    if hits is not None:
+        require_count("hits", hits)
     named = run_names(runs)
     if not named:
         raise QluceneError("no run to evaluate")
@@ -119,7 +125,8 @@ def evaluate_runs(
     for name, source in named.items():
         run = load_run(source, reading, name)
         aligned = align_run(run, evaluator.qrels, name)
-        systems[name] = evaluator.of_valid(without_own_query(aligned, name) if remove_query else aligned)
+        kept = without_own_query(aligned, name) if remove_query else aligned
+        systems[name] = evaluator.of_valid(kept[kept["rank"] < hits] if hits else kept)
         if uses_judgments(run):
             notes[name] = [JUDGED_FEEDBACK]
         if not systems[name].to_numpy().any() and not run["docno"].isin(judgments["docno"]).any():

@@ -1,7 +1,9 @@
 """A dataset made ready for experiments: indexed, checked, and with its queries analysed once."""
 
 import json
-from collections.abc import Iterable
+import os
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
 from importlib.metadata import version
 from itertools import compress
@@ -14,7 +16,7 @@ import xxhash
 from qlucene.console import counted, log
 from qlucene.errors import QluceneError
 from qlucene.evaluation.consistency import Audit, check_collection
-from qlucene.experiments.naming import file_name
+from qlucene.experiments.naming import file_name, numbered
 from qlucene.formats.datasets.conventions import SELF_HITS
 from qlucene.formats.datasets.description import BUILDING_KEYS, flat_options
 from qlucene.formats.datasets.language import warn_unless_english
@@ -78,6 +80,25 @@ def digest(value: object) -> str:
 
 def as_dataset(dataset: Dataset | StrPath) -> Dataset:
     return dataset if isinstance(dataset, Dataset) else load_dataset(dataset)
+
+
+def as_datasets(given: Dataset | StrPath | Sequence[Dataset | StrPath]) -> list[Dataset]:
+    several = given if isinstance(given, Sequence) and not isinstance(given, str) else [given]
+    if not all(isinstance(each, Dataset | str | os.PathLike) for each in several):
+        raise QluceneError(
+            "documents alone are no dataset; give topics and qrels too, as dataset_from_data takes"
+        )
+    return list(map(as_dataset, several))
+
+
+def dataset_names(datasets: Sequence[Dataset]) -> list[str]:
+    """Datasets of one name are told apart by their topic fields, or else numbered."""
+    counts = Counter(dataset.name for dataset in datasets)
+    names = []
+    for dataset in datasets:
+        fields = "+".join(dataset.description.get("topic_fields", ()))
+        names.append(f"{dataset.name} ({fields})" if counts[dataset.name] > 1 and fields else dataset.name)
+    return numbered(names)
 
 
 def _with_own_document(index: Index, topics: Iterable[str]) -> list[str]:

@@ -1,28 +1,39 @@
 """Several systems on one or more collections, tested against a baseline."""
 
 import os
-from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import count
+from itertools import chain, count, product
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from qlucene.console import log
+from qlucene.console import counted, log
+from qlucene.display import Displayed
 from qlucene.errors import QluceneError, require_choice
 from qlucene.evaluation.consistency import check_above_chance, check_run
 from qlucene.evaluation.evaluator import Evaluator
 from qlucene.evaluation.measures import Measures, parse_measures
-from qlucene.evaluation.scores import JUDGED_FEEDBACK, Scores, run_names, without_own_query
+from qlucene.evaluation.scores import ESTIMATED, JUDGED_FEEDBACK, Scores, run_names, without_own_query
 from qlucene.evaluation.significance import Testing
-from qlucene.experiments.collection import Collection, Setup, as_dataset, digest, open_collection
+from qlucene.experiments.analyzers import Analyzers, analysed_as, variants
+from qlucene.experiments.collection import (
+    Collection,
+    Setup,
+    as_dataset,
+    as_datasets,
+    dataset_names,
+    digest,
+    open_collection,
+)
+from qlucene.experiments.data import dataset_from_data
 from qlucene.experiments.grids import Grid, Step, exactly, free_addresses, part_by_part
 from qlucene.experiments.naming import numbered, run_labels, shareable
 from qlucene.experiments.tuning import Tuner, Tuning, TuningPlan
 from qlucene.formats.align import align_run
 from qlucene.formats.datasets.loading import Dataset, checksum
+from qlucene.formats.documents import paths_of
 from qlucene.formats.runs import read_run
 from qlucene.models import LuceneBM25, Model
 from qlucene.pipeline.parser import System, with_shared_keys
@@ -54,8 +65,10 @@ class Experiment:
     """Empty for each dataset's own."""
     baseline: str | None = None
     """A model, which joins the others, or one of `runs`. By default Lucene's BM25, or the first model."""
-    runs: Mapping[str, StrPath] | Sequence[StrPath] = ()
-    """Run files of other tools, with names or without, which join the table."""
+    runs: Mapping[str, StrPath | Sequence[StrPath]] | Sequence[StrPath] = ()
+    """Run files of other tools, which join the table. On several collections a name has a file for each."""
+    analyzers: Analyzers = field(default_factory=dict)
+    """Every model runs with each, as in `{"stemmer": ["porter", "none"]}`. The baseline has the first."""
     keys: Mapping[str, str] = field(default_factory=dict)
     """Set on every model that has them, such as `{"candidates": "all"}`."""
     tuning: TuningPlan | None = None
@@ -73,19 +86,37 @@ class Experiment:
             raise QluceneError("no dataset to compare on")
         for breakdown in self.by:
             require_choice("--by", breakdown, BREAKDOWNS)
-        if len({(each.name, str(each.documents or each.index)) for each in self.datasets}) > 1:
-            plan = self.tuning or TuningPlan()
-            single = {
-                "--run": self.runs,
-                "--validation": plan.validation,
-                "a file of folds": _folds_file(plan),
-            }
-            if given := [what for what, value in single.items() if value]:
-                raise QluceneError(f"{given[0]} belongs to one collection; compare each collection by itself")
+        if self.tuning and len(self._places()) > 1:
+            self.tuning.refuse_for_several()
+        for name, files in self.run_files().items():
+            if len(files) != (wanted := len(self._places())):
+                raise QluceneError(
+                    f"the run {name} has {counted(len(files), 'file')} for {counted(wanted, 'collection')}; "
+                    "give --run NAME=FILE once for each collection, in their order"
+                )
+        for dataset, settings in product(self.datasets, variants(self.analyzers).values()):
+            analysed_as(dataset, settings)
+
+    def _places(self) -> list[tuple[str, str]]:
+        """Datasets that differ only in their topic fields are one collection."""
+        return list(dict.fromkeys(map(_place, self.datasets)))
+
+    def run_files(self) -> dict[str, list[StrPath]]:
+        """For each other tool, its run on each collection."""
+        return {name: paths_of(files) for name, files in run_names(self.runs).items()}
+
+    def runs_on(self, dataset: Dataset) -> dict[str, StrPath]:
+        return {
+            name: files[self._places().index(_place(dataset))] for name, files in self.run_files().items()
+        }
 
     def systems(self) -> tuple[dict[str, Stage], str]:
         """The models by name, each once, and the name of the baseline."""
-        files = {alias: name for name, path in run_names(self.runs).items() for alias in (name, str(path))}
+        files = {
+            alias: name
+            for name, path in self.runs_on(self.datasets[0]).items()
+            for alias in (name, str(path))
+        }
         listed = self.models or DEFAULT_MODELS
         named = {*files, *(str(model) for model in listed if not isinstance(model, str))}
         extra = [self.baseline] if self.baseline and self.baseline not in named else []
@@ -109,14 +140,14 @@ class Experiment:
 
     def labels(self) -> dict[str, str]:
         """What each model and run is called in the results."""
-        models, runs = list(self.systems()[0]), run_names(self.runs)
+        models, runs = list(self.systems()[0]), self.runs_on(self.datasets[0])
         if self.folders_in_names:
             return {name: name for name in (*models, *runs)}
         return dict(zip(models, numbered(list(map(shareable, models))), strict=True)) | run_labels(runs)
 
     def files(self) -> list[str]:
         """The files that it reads beside its datasets: runs, folds and those that its models name."""
-        files = [*run_names(self.runs).values(), _folds_file(self.tuning)]
+        files = [*chain(*self.run_files().values()), _folds_file(self.tuning)]
         files += [file for model in self.systems()[0].values() for file in model.files()]
         return [os.path.abspath(path) for path in files if path]
 
@@ -134,6 +165,10 @@ class Experiment:
             split = as_dataset(self.tuning.validation)
             sums["the validation split"] = digest([split.topics, split.qrels.to_dict("list")])
         return sums
+
+
+def _place(dataset: Dataset) -> tuple[str, str]:
+    return dataset.name, str(dataset.documents or dataset.index)
 
 
 def _folds_file(plan: TuningPlan | None) -> StrPath | None:
@@ -154,12 +189,14 @@ class Result:
     name: str
     collection: Collection
     models: dict[str, Stage]
-    """Other tools' runs have none."""
+    """Those that ran on `collection`: not other tools' runs, nor `reanalysed`."""
     runs: dict[str, pd.DataFrame]
     tunings: dict[str, Tuning]
     scores: Scores
     conventions: Sequence[str] = ()
     """What a reader must know of all the scores, in sentences for the tables."""
+    reanalysed: dict[str, Stage] = field(default_factory=dict)
+    """The models that ran with another analyzer than the first, and so on another index."""
     _groups: dict[str, dict[str, Scores]] = field(default_factory=dict, init=False, repr=False)
 
     def topic_lengths(self, by: str) -> pd.Series:
@@ -189,7 +226,7 @@ class Result:
 
 
 @dataclass(frozen=True, eq=False)
-class Comparison:
+class Comparison(Displayed):
     experiment: Experiment
     results: list[Result]
     checksums: dict[str, str]
@@ -204,19 +241,19 @@ class Comparison:
         """A row for each `collection`, `model`, `qid` and `measure`, with its `value`."""
         return self._stacked(result.scores.by_topic() for result in self.results)
 
+    @property
+    def shared_measures(self) -> list[str]:
+        first, *others = (result.scores.systems[result.scores.baseline] for result in self.results)
+        return [measure for measure in first if all(measure in each for each in others)]
+
+    def means(self) -> pd.DataFrame:
+        """A row for each `model` and shared `measure`, with its mean `value` over the collections."""
+        shared = self.summary[self.summary["measure"].isin(self.shared_measures)]
+        return shared.groupby(["model", "measure"], sort=False, as_index=False)["value"].mean()
+
     def _stacked(self, frames: Iterable[pd.DataFrame]) -> pd.DataFrame:
         stacked = pd.concat(frames, keys=[result.name for result in self.results], names=["collection"])
         return stacked.reset_index(level=0).reset_index(drop=True)
-
-
-def _names(datasets: Sequence[Dataset]) -> list[str]:
-    """Datasets of one name are told apart by their topic fields, or else numbered."""
-    counts = Counter(dataset.name for dataset in datasets)
-    names = []
-    for dataset in datasets:
-        fields = "+".join(dataset.description.get("topic_fields", ()))
-        names.append(f"{dataset.name} ({fields})" if counts[dataset.name] > 1 and fields else dataset.name)
-    return numbered(names)
 
 
 def _steps(models: dict[str, Stage], given: Grid, exact: Mapping[str, Grid]) -> dict[str, list[Step]]:
@@ -257,7 +294,7 @@ def _estimated(estimates: dict[str, Any]) -> str:
         else f"{key}={value:g}"
         for key, value in estimates.items()
     ]
-    return f"estimated {', '.join(numbers)}" if numbers else ""
+    return f"{ESTIMATED} {', '.join(numbers)}" if numbers else ""
 
 
 def _notes(run: pd.DataFrame, tuning: Tuning | None, others_tuned: bool) -> list[str]:
@@ -270,6 +307,21 @@ def _notes(run: pd.DataFrame, tuning: Tuning | None, others_tuned: bool) -> list
     return list(filter(None, parts))
 
 
+def _searched(
+    collection: Collection, models: dict[str, Stage], steps: dict[str, list[Step]], tuner: Tuner | None
+) -> Iterator[tuple[str, pd.DataFrame, Tuning | None]]:
+    untuned = [model for label, model in models.items() if not steps.get(label)]
+    runner = Runner(collection.index, collection.request, untuned)
+    for model in models.values():
+        model.check(runner)
+    for label, model in models.items():
+        if tuner and steps.get(label):
+            tuning = tuner.tune(model, steps[label])
+            yield label, tuner.held_out_run(tuning), tuning
+        else:
+            yield label, runner.run(model), None
+
+
 def _result(name: str, dataset: Dataset, experiment: Experiment) -> Result:
     (models, baseline), plan, setup = experiment.systems(), experiment.tuning, experiment.setup
     labels = experiment.labels()
@@ -278,28 +330,24 @@ def _result(name: str, dataset: Dataset, experiment: Experiment) -> Result:
     measures = parse_measures(experiment.measures or dataset.measures)
     if deep := [each for each, measure in measures.items() if measure.params.get("cutoff", 0) > setup.hits]:
         log.warning("%s sees only the %d hits of --hits", ", ".join(deep), setup.hits)
-    files = {labels[label]: path for label, path in run_names(experiment.runs).items()}
+    files = {labels[label]: path for label, path in experiment.runs_on(dataset).items()}
     if clash := files.keys() & models.keys():
         raise QluceneError(f"the run file {clash.pop()} has the name of a model in the table; rename it")
-    collection = open_collection(dataset, setup, models.values())
+    collections = {
+        shareable(suffix): open_collection(analysed_as(dataset, settings), setup, models.values())
+        for suffix, settings in variants(experiment.analyzers).items()
+    }
+    (first, collection), *others = collections.items()
     foreign = {label: _foreign_run(label, path, collection) for label, path in files.items()}
-    tuner = Tuner(collection, next(iter(measures)), plan, setup) if plan else None
     runs, tunings = {}, {}
-    runner = Runner(
-        collection.index,
-        collection.request,
-        [model for label, model in models.items() if not steps.get(label)],
-    )
-    for model in models.values():
-        model.check(runner)
-    for label, model in models.items():
-        if tuner and steps.get(label):
-            tunings[label] = tuner.tune(model, steps[label])
-            runs[label] = tuner.held_out_run(tunings[label])
-        else:
-            runs[label] = runner.run(model)
-        if not experiment.folders_in_names:
-            runs[label].attrs["model"] = shareable(runs[label].attrs["model"])
+    for suffix, analysed in collections.items():
+        tuner = Tuner(analysed, next(iter(measures)), plan, setup) if plan else None
+        for label, run, tuning in _searched(analysed, models, steps, tuner):
+            runs[label + suffix] = run
+            if tuning:
+                tunings[label + suffix] = tuning
+            if not experiment.folders_in_names:
+                run.attrs["model"] = shareable(run.attrs["model"] + suffix.strip())
     if all(run.empty for run in runs.values()):
         raise QluceneError(
             f"{name}: no topic matches any document; check their language, and the topic field"
@@ -310,11 +358,16 @@ def _result(name: str, dataset: Dataset, experiment: Experiment) -> Result:
     notes = {
         label: note for label, run in runs.items() if (note := _notes(run, tunings.get(label), bool(plan)))
     }
-    scores = Scores(
-        {label: evaluator.of_valid(run) for label, run in runs.items()}, baseline, experiment.testing, notes
-    )
+    systems = {label: evaluator.of_valid(run) for label, run in runs.items()}
     return Result(
-        name, collection, models, runs, tunings, scores, collection.conventions(not experiment.measures)
+        name,
+        collection,
+        {label + first: model for label, model in models.items()},
+        runs,
+        tunings,
+        Scores(systems, baseline if baseline in foreign else baseline + first, experiment.testing, notes),
+        collection.conventions(not experiment.measures),
+        {label + suffix: model for suffix, _ in others for label, model in models.items()},
     )
 
 
@@ -324,18 +377,28 @@ def run_experiment(experiment: Experiment) -> Comparison:
     if (plan := experiment.tuning) and plan.validation is not None:
         experiment = replace(experiment, tuning=replace(plan, validation=as_dataset(plan.validation)))
     checksums = experiment.checksums()
-    named = zip(_names(experiment.datasets), experiment.datasets, strict=True)
+    named = zip(dataset_names(experiment.datasets), experiment.datasets, strict=True)
     return Comparison(experiment, [_result(name, dataset, experiment) for name, dataset in named], checksums)
 
 
 def compare(
-    datasets: Dataset | StrPath | Sequence[Dataset | StrPath],
+    datasets: Dataset | StrPath | Sequence[Dataset | StrPath] | Any,
     models: System | Sequence[System] = (),
     measures: Measures = (),
+    *,
+    topics: Any = None,
+    qrels: Any = None,
     **settings: Any,
 ) -> Comparison:
-    """Run the models on each dataset, building or reusing its index. `settings` are those of `Experiment`."""
-    several = datasets if isinstance(datasets, Sequence) and not isinstance(datasets, str) else [datasets]
+    """Run the models on each dataset, building or reusing its index. `settings` are those of `Experiment`.
+
+    With `topics` and `qrels`, the first argument is the documents, as `dataset_from_data` takes them.
+    """
+    if (topics is None) != (qrels is None):
+        raise QluceneError("give both topics and qrels, or neither")
+    if topics is not None:
+        datasets = dataset_from_data(datasets, topics, qrels, settings.get("setup", Setup()).indexes)
     specs = [models] if isinstance(models, str | Model | Stage) else models
-    loaded = [as_dataset(dataset) for dataset in several]
-    return run_experiment(Experiment(datasets=loaded, models=specs, measures=measures, **settings))
+    return run_experiment(
+        Experiment(datasets=as_datasets(datasets), models=specs, measures=measures, **settings)
+    )

@@ -26,7 +26,9 @@ class Step(NamedTuple):
     """Whether the values so far stay if they beat every point. They do not where the user gave the values."""
 
 
-def parse_grid(texts: Iterable[str]) -> dict[str, list[str]]:
+def parse_grid(
+    texts: Iterable[str], flag: str = "--grid", example: str = "mu=100,500,1000"
+) -> dict[str, list[str]]:
     """The grid that strings such as `mu=100,500,1000` or `k1=0.9,1.2 b=0.4,0.75` spell."""
     grid: dict[str, list[str]] = {}
     for text in texts:
@@ -36,9 +38,7 @@ def parse_grid(texts: Iterable[str]) -> dict[str, list[str]]:
             if equals:
                 values = grid.setdefault(key.lower(), [])
             if values is None or not value:
-                raise QluceneError(
-                    f"write --grid as key=value,value, as in mu=100,500,1000, not {text!r:.60}"
-                )
+                raise QluceneError(f"write {flag} as key=value,value, as in {example}, not {text!r:.60}")
             values.append(value)
     return grid
 

@@ -9,7 +9,7 @@ from qlucene.storage import StrPath
 
 _PATH = rf"""(?:(")[^"]*[/\\]|{BARE_VALUE}[/\\])"""
 _FOLDERS = re.compile(rf"\b(prior=|table=|run:){_PATH}")
-_MODEL_FOLDERS = re.compile(rf"""\b(model=)(?!"?\w[\w.-]*/[\w.@-]+(?![\w.@/\\-])){_PATH}""")
+_MODEL_FOLDERS = re.compile(rf"""\b(model=|tokenizer=)(?!"?\w[\w.-]*/[\w.@-]+(?![\w.@/\\-])){_PATH}""")
 """A name on the Hugging Face Hub, `owner/name`, stays whole."""
 
 

@@ -1,6 +1,6 @@
 """Grid search in which no topic's judgments take part in choosing the parameters that it is scored with."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -10,15 +10,15 @@ import numpy as np
 import pandas as pd
 
 from qlucene.console import counted, examples, hushed, log, progress
+from qlucene.display import Displayed
 from qlucene.errors import QluceneError
 from qlucene.evaluation.evaluator import Evaluator
-from qlucene.evaluation.measures import parse_measures
-from qlucene.experiments.collection import Collection, Setup, as_dataset, open_collection, request_of
+from qlucene.evaluation.measures import is_geometric
+from qlucene.experiments.collection import Collection, Setup, as_dataset, request_of
 from qlucene.experiments.folds import Folds, random_folds, read_folds
-from qlucene.experiments.grids import Grid, Point, Step, exactly, part_by_part
+from qlucene.experiments.grids import Grid, Point, Step
 from qlucene.formats.datasets.loading import Dataset
 from qlucene.index.index import Index
-from qlucene.pipeline.parser import System, parse_model
 from qlucene.pipeline.request import Request
 from qlucene.pipeline.runner import Runner
 from qlucene.pipeline.stage import Stage
@@ -41,6 +41,11 @@ class TuningPlan:
         if self.seed < 0:
             raise QluceneError(f"--seed must be 0 or more, not {self.seed}")
 
+    def refuse_for_several(self) -> None:
+        if self.validation is not None or not isinstance(self.folds, int):
+            given = "a file of folds" if self.validation is None else "--validation"
+            raise QluceneError(f"{given} belongs to one collection; take each collection by itself")
+
 
 @dataclass(frozen=True)
 class Choice:
@@ -54,7 +59,7 @@ class Choice:
 
 
 @dataclass(frozen=True, eq=False)
-class Tuning:
+class Tuning(Displayed):
     model: Stage
     measure: str
     method: str
@@ -64,6 +69,8 @@ class Tuning:
     choices: list[Choice]
     best_point: int
     """The one that all the topics together lead to."""
+    collection: str = ""
+    conventions: Sequence[str] = ()
 
     @property
     def fixed(self) -> Point:
@@ -131,42 +138,50 @@ def sweep(index: Index, request: Request, pipelines: Sequence[Stage], measure: s
     return pd.DataFrame(np.column_stack(columns), index=evaluator.topics)
 
 
-class _Search:
-    """A search through one pipeline's steps. Each point is run once, whichever folds come to it."""
+def climb(
+    pipeline: Stage, steps: Sequence[Step], means: Callable[[list[Point]], np.ndarray]
+) -> tuple[Point, float]:
+    """Step by step from the defaults, keeping the best so far. Returns the last best point and its mean."""
+    defaults = pipeline.parameters()
+    point = {address: defaults[address] for step in steps for address in step.points[0]}
+    for step in steps:
+        candidates = [point | each for each in step.points]
+        if step.optional and point not in candidates:
+            candidates.append(point)
+        values = means(candidates)
+        point = candidates[best := int(values.round(12).argmax())]  # of equally good points, the first
+    return point, float(values[best])
 
-    def __init__(self, index: Index, pipeline: Stage, steps: Sequence[Step], measure: str) -> None:
-        self._index, self._pipeline, self._steps, self._measure = index, pipeline, steps, measure
+
+class Search:
+    """The points that one pipeline has been tried at. Each is run once, whichever folds come to it."""
+
+    def __init__(self, index: Index, pipeline: Stage, measure: str) -> None:
+        self._index, self._pipeline, self._measure = index, pipeline, measure
         self.points: list[Point] = []
         self._columns: dict[Request, dict[int, pd.Series]] = {}
 
-    def scores(self, request: Request, numbers: Sequence[int]) -> pd.DataFrame:
+    def scores(self, request: Request, points: Sequence[Point]) -> pd.DataFrame:
         """A row for each judged topic of the request, and a column for each of these points."""
-        columns = self._columns.setdefault(request, {})
+        self.points += [each for each in points if each not in self.points]
+        numbers, columns = list(map(self.points.index, points)), self._columns.setdefault(request, {})
         if new := [number for number in numbers if number not in columns]:
             pipelines = [self._pipeline.with_values(self.points[number]) for number in new]
             with hushed() if columns else nullcontext():
                 columns |= sweep(self._index, request, pipelines, self._measure).set_axis(new, axis=1).items()
-        return pd.DataFrame({number: columns[number] for number in numbers})
+        return pd.DataFrame(dict(enumerate(map(columns.get, numbers))))
 
-    def best(self, request: Request, held_out: Sequence[str] = ()) -> tuple[int, float]:
-        """The point that the request's topics lead to, but for those `held_out`, and its mean on them."""
-        defaults = self._pipeline.parameters()
-        point = {address: defaults[address] for step in self._steps for address in step.points[0]}
-        for step in self._steps:
-            candidates = [point | each for each in step.points]
-            if step.optional and point not in candidates:
-                candidates.append(point)
-            self.points += [each for each in candidates if each not in self.points]
-            means = self.scores(request, list(map(self.points.index, candidates))).drop(list(held_out)).mean()
-            number = int(means.round(12).idxmax())  # of equally good points, the first
-            point = self.points[number]
-        return number, float(means[number])
+    def means(self, request: Request, points: Sequence[Point], held_out: Sequence[str] = ()) -> np.ndarray:
+        """Each point's mean over the request's topics, but for those `held_out`."""
+        return self.scores(request, points).drop(list(held_out)).mean().to_numpy()
 
 
 class Tuner:
     """Tunes any number of models on one collection alike: on the same folds or validation topics."""
 
     def __init__(self, collection: Collection, measure: str, plan: TuningPlan, setup: Setup) -> None:
+        if is_geometric(measure):
+            raise QluceneError(f"tuning maximises a mean over topics, which {measure} is not; put AP first")
         self.collection, self.measure = collection, measure
         self.validation: Request | None = None
         topics = collection.qrels["qid"].unique().tolist()
@@ -188,26 +203,26 @@ class Tuner:
             self.folds = read_folds(plan.folds, topics, collection.dataset.options.reading)
         self.method = f"{len(self.folds)}-fold cross-validation"
 
-    def tune(self, pipeline: Stage, steps: Sequence[Step]) -> Tuning:
-        request, search = (
-            self.collection.request,
-            _Search(self.collection.index, pipeline, steps, self.measure),
-        )
+    def tune(self, pipeline: Stage, steps: Sequence[Step], search: Search | None = None) -> Tuning:
+        request = self.collection.request
+        search = search or Search(self.collection.index, pipeline, self.measure)
+
+        def best(topics: Request, held_out: Sequence[str] = ()) -> tuple[int, float]:
+            point, mean = climb(pipeline, steps, partial(search.means, topics, held_out=held_out))
+            return search.points.index(point), mean
+
         order = ", then ".join(" with ".join(step.points[0]) for step in steps)
         log.info("tuning %s on %s: %s", pipeline, self.measure, order)
         for note in {each.model.tuning_note for each in pipeline.retrievals()} - {""}:
             log.info("%s", note)
-        in_sample, _ = search.best(request)
+        in_sample, _ = best(request)
         choices = [
-            Choice(
-                fold,
-                topics,
-                *(search.best(self.validation) if self.validation else search.best(request, topics)),
-            )
+            Choice(fold, topics, *(best(self.validation) if self.validation else best(request, topics)))
             for fold, topics in self.folds.items()
         ]
-        scores = search.scores(request, range(len(search.points)))
-        return Tuning(pipeline, self.measure, self.method, search.points, scores, choices, in_sample)
+        points = list(search.points)
+        scores = search.scores(request, points)
+        return Tuning(pipeline, self.measure, self.method, points, scores, choices, in_sample)
 
     def held_out_run(self, tuning: Tuning) -> pd.DataFrame:
         """Each topic searched with the parameters that were chosen without it."""
@@ -216,7 +231,8 @@ class Tuner:
             topics = (qid for choice in tuning.choices if choice.point == point for qid in choice.topics)
             if queries := request.queries.select(topics):
                 runner = Runner(self.collection.index, replace(request, queries=queries))
-                parts.append(runner.run(tuning.model_at(point)))
+                with hushed():  # the first point that was tried gave the notes, for all the topics at once
+                    parts.append(runner.run(tuning.model_at(point)))
         run = pd.concat(parts, ignore_index=True)
         places = pd.Index(list(request.queries), dtype=object).get_indexer(run["qid"])
         run = run.iloc[np.argsort(places, kind="stable")].reset_index(drop=True)
@@ -229,23 +245,3 @@ class Tuner:
             "judged": parts[0].attrs["judged"],
         }
         return run
-
-
-def tune(
-    dataset: Dataset | StrPath,
-    model: System,
-    plan: TuningPlan = TuningPlan(),
-    measure: str | None = None,
-    setup: Setup = Setup(),
-) -> Tuning:
-    """Search a grid for the best `measure`: by default the dataset's first, or AP."""
-    pipeline = parse_model(model)
-    if not (steps := exactly(pipeline, plan.grid) if plan.grid else part_by_part(pipeline, {})):
-        raise QluceneError(
-            f"{pipeline} leaves nothing to tune; leave a key out of it, or give values with --grid"
-        )
-    loaded = as_dataset(dataset)
-    name, *others = parse_measures(measure or loaded.measures)
-    if measure and others:
-        raise QluceneError(f"tuning needs one measure, but {measure!r} names {len(others) + 1}")
-    return Tuner(open_collection(loaded, setup, [pipeline]), name, plan, setup).tune(pipeline, steps)

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from qlucene import limits
 from qlucene.console import counted, examples, log
@@ -27,6 +27,7 @@ from qlucene.formats.fields import (
 from qlucene.formats.files import File, Place, each_file
 from qlucene.formats.layouts import FORMATS, read_records, recognise
 from qlucene.formats.markup import topic_tag
+from qlucene.formats.memory import PLACE, InMemory, paths_or_records
 from qlucene.settings import Reading
 from qlucene.storage import StrPath
 
@@ -62,7 +63,7 @@ def paths_of(source: Source) -> list[StrPath]:
 
 
 def read_documents(
-    source: Source, reading: Reading = Reading(), fields: Sequence[str] = ()
+    source: Source | Any, reading: Reading = Reading(), fields: Sequence[str] = ()
 ) -> Iterator[Document]:
     """Every document of a source, the empty ones too, in a fixed order. `fields` are read apart too."""
     if reading.format is not None:
@@ -70,7 +71,7 @@ def read_documents(
     seen: set[str] = set()
     repeats = Repeats("document id", reading.keep_first)
     chooser = _Chooser(reading, fields)
-    for place, layout, records in _sources(paths_of(source), reading, fields):
+    for place, layout, records in _sources(paths_or_records(source), reading, fields):
         keys, keeps_extra = None, layout in ("json", "jsonl")
         guessing = not reading.text_fields and layout != "smart"
         for line, record in records:
@@ -159,9 +160,14 @@ class _Chooser:
 
 
 def _sources(
-    paths: list[StrPath], reading: Reading, fields: Sequence[str]
+    paths: list[StrPath] | InMemory, reading: Reading, fields: Sequence[str]
 ) -> Iterator[tuple[Place, str, Records]]:
     names = reading.text_fields
+    if isinstance(paths, InMemory):
+        if reading.format:
+            raise QluceneError("--input-format is for files, and these documents are in memory")
+        yield PLACE, "memory", _with_clear_id(paths.records, PLACE, reading)
+        return
     for path in paths:
         if isinstance(found := named.documents(path, bool(names), fields), tuple):
             if reading.format:
@@ -175,9 +181,14 @@ def _sources(
             if file.inner and start and not asked and _is_judgment(start[0][1]):
                 log.info("%s: skipped as qrels", file.name)
                 continue
-            if not reading.id_field:
-                check_id_key(start, _IDS, file, "name it with --id-field")
-            yield file, layout, chain(start, records)
+            yield file, layout, _with_clear_id(chain(start, records), file, reading)
+
+
+def _with_clear_id(records: Iterator[tuple[int, Record]], place: Place, reading: Reading) -> Records:
+    start = list(islice(records, SAMPLE_ROWS))
+    if not reading.id_field:
+        check_id_key(start, _IDS, place, "name it with --id-field")
+    return chain(start, records)
 
 
 def _is_judgment(record: Record) -> bool:

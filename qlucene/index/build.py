@@ -19,10 +19,12 @@ from qlucene import limits
 from qlucene.console import counted, examples, log, progress
 from qlucene.engine.store import write_store
 from qlucene.errors import QluceneError
+from qlucene.formats.datasets.description import keyword_options
 from qlucene.formats.datasets.language import script_language, stated_language, warn_unless_english
-from qlucene.formats.documents import Document, paths_of, read_documents
+from qlucene.formats.documents import Document, read_documents
 from qlucene.formats.fields import Repeats
 from qlucene.formats.files import folder_files, on_disk
+from qlucene.formats.memory import InMemory, paths_or_records
 from qlucene.index import record
 from qlucene.index.derived import SNAPSHOT, snapshot_writer
 from qlucene.index.index import Index
@@ -230,9 +232,9 @@ def _first(documents: Iterator[Document]) -> list[Document]:
     return taken
 
 
-def _in_language(options: IndexOptions, source: StrPath, first: Sequence[Document]) -> IndexOptions:
+def _in_language(options: IndexOptions, inputs: Sequence[StrPath], first: Sequence[Document]) -> IndexOptions:
     texts = [document.text for document in first]
-    language = stated_language(source) or script_language(texts)
+    language = (stated_language(inputs[0]) if inputs else None) or script_language(texts)
     if language is None:
         warn_unless_english("the documents", texts)
     elif language != "en":
@@ -243,7 +245,7 @@ def _in_language(options: IndexOptions, source: StrPath, first: Sequence[Documen
 
 
 def build_index(
-    source: StrPath | Sequence[StrPath],
+    source: StrPath | Sequence[StrPath] | Any,
     path: StrPath,
     options: IndexOptions | None = None,
     overwrite: bool = False,
@@ -251,13 +253,23 @@ def build_index(
     client: Any = None,
     *,
     states: dict[Path, tuple[int, ...]] | None = None,
+    **settings: Any,
 ) -> Index:
-    """Index files, folders or an ir_datasets id at `path`, where the index appears whole or not at all.
+    """Index documents at `path`, where the index appears whole or not at all.
+
+    They are files, folders or an ir_datasets id; or a DataFrame, a dict from id to text, or any iterable of
+    dicts or of (id, text) pairs, which is streamed. `settings` stand for `options`, and are the keys of a
+    dataset's TOML file: `language`, `stemmer`, `text_fields`, `shards` and so on.
 
     `client`, a Dask client or a scheduler's address, builds the shards on its workers. An input that is
     edited before the index is whole stops the build: since the call, or since `states` were taken.
     """
-    options, target, inputs = options or IndexOptions(), Path(path), paths_of(source)
+    if options and settings:
+        raise QluceneError(f"give {examples(list(settings))} within the options, or give no options")
+    options, target, source = options or keyword_options(settings), Path(path), paths_or_records(source)
+    inputs = [] if isinstance(source, InMemory) else source
+    if options.collection and not inputs:
+        raise QluceneError("--collection is for files, and these documents are in memory")
     _check_options(options)
     check_target = partial(_check_target, target, overwrite, inputs)
     check_target()
@@ -283,7 +295,7 @@ def build_index(
             documents = read_documents(source, options.reading, options.fields)
         if options.analysis.leaves_language_open and options.generator == IndexOptions.generator:
             first = _first(documents)
-            options, documents = _in_language(options, inputs[0], first), chain(first, documents)
+            options, documents = _in_language(options, inputs, first), chain(first, documents)
         if by_anserini:
             _write_index(draft, folder, options, None, threads)
         else:

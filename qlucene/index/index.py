@@ -255,15 +255,25 @@ class Index:
         threads: int = 1,
         remove_query: RemoveQuery = False,
         qrels: "Table | None" = None,
+        text: bool = False,
     ) -> "pd.DataFrame":
         """A run: each topic's best documents as `qid`, `docno`, `score` and `rank` (from 0).
 
         `remove_query` takes out the hit whose id is the topic's. `qrels` are for `+rm3:judged=true`.
-        The run's `attrs` hold the model's string and its estimated parameters.
+        `text` adds a column of the documents' texts. The run's `attrs` hold the model's string and its
+        estimated parameters.
         """
         pipeline = parse_model(model)
         request = self.request(topics, hits, threads=threads, remove_query=remove_query, qrels=qrels)
-        return Runner(self, request).run(pipeline)
+        run = Runner(self, request).run(pipeline)
+        return self.with_text(run) if text else run
+
+    def with_text(self, run: "pd.DataFrame") -> "pd.DataFrame":
+        """Any frame that has `docno`, with each document's `text`."""
+        texts = {docno: self.text(docno) for docno in run["docno"].unique()}
+        if None in texts.values():
+            raise QluceneError(f"{self} stores no text; rebuild it with --store-text or --storeRaw")
+        return run.assign(text=run["docno"].map(texts))
 
     def rerank(
         self,

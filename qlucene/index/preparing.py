@@ -33,7 +33,7 @@ _MOST_HOLDING = 1000
 _LONE_CHARACTERS = {"bigram": 10, "word": 1}  # among words, a few single characters are an ordinary query
 
 
-def _checked_weights(qid: str, query: object) -> Mapping[str, float]:
+def checked_weights(qid: str, query: object) -> Mapping[str, float]:
     if not isinstance(query, Mapping):
         raise QluceneError(f"topic {qid}: a query is text, or a dict of words and weights, not {query!r}")
     for word, weight in query.items():
@@ -108,7 +108,7 @@ def prepare(index: "Index", topics: TopicsLike) -> Queries:
         (owner, text, weight)
         for owner, query in enumerate(queries)
         for text, weight in (
-            ((query, 1.0),) if isinstance(query, str) else _checked_weights(ids[owner], query).items()
+            ((query, 1.0),) if isinstance(query, str) else checked_weights(ids[owner], query).items()
         )
     ]
     for owner, text, _ in pieces:

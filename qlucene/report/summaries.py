@@ -1,22 +1,24 @@
-"""The tables of an evaluation, a comparison and a tuning: flat records for programs, wide ones for people."""
+"""The tables of an evaluation and a comparison: flat records for programs, wide ones for people."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from qlucene.console import counted
-from qlucene.evaluation.scores import JUDGED_FEEDBACK, Scores
+from qlucene.evaluation.measures import is_geometric
+from qlucene.evaluation.scores import ESTIMATED, Scores
 from qlucene.evaluation.significance import TESTS
-from qlucene.report.tables import RECORD_FORMATS, Cell, Table
+from qlucene.report.tables import MEAN, RECORD_FORMATS, Cell, Table, titled, with_conventions
+from qlucene.report.tunings import edge_note, tuned_note, written_point
 
 if TYPE_CHECKING:  # `eval` comes here too, and must not import Numba
     from qlucene.experiments.comparison import Comparison, Result
-    from qlucene.experiments.tuning import Tuning
 
 _LENGTHS = {"query-length": "terms in the query", "document-length": "mean terms in the relevant documents"}
-_SHOWN_POINTS = 25
+_TIE = 1e-12
 
 
 def _numbered(scores: Scores) -> dict[str, int]:
@@ -25,14 +27,27 @@ def _numbered(scores: Scores) -> dict[str, int]:
     return {note: number for number, note in enumerate(notes, 1)}
 
 
-def _labels(scores: Scores) -> dict[str, str]:
+def _labels(scores: Scores, format: str) -> dict[str, str]:
+    """In a paper a mark such as [1] would read as a citation, so there the notes name their systems."""
+    if format == "latex":
+        return {name: name for name in scores.systems}
     numbers = _numbered(scores)
     marks = {name: ",".join(str(numbers[note]) for note in notes) for name, notes in scores.notes.items()}
     return {name: f"{name} [{marks[name]}]" if name in marks else name for name in scores.systems}
 
 
-def _footnotes(scores: Scores) -> list[str]:
-    return [f"[{number}] {note}" for note, number in _numbered(scores).items()]
+def _footnotes(scores: Scores, format: str) -> list[str]:
+    def mark(note: str, number: int) -> str:
+        systems = [name for name, notes in scores.notes.items() if note in notes]
+        return f"{', '.join(systems)}:" if format == "latex" else f"[{number}]"
+
+    return [f"{mark(note, number)} {note}" for note, number in _numbered(scores).items()]
+
+
+def _logarithms(measures: Iterable[str]) -> list[str]:
+    return [
+        f"For {name}, topics' scores and changes are of ln AP." for name in filter(is_geometric, measures)
+    ]
 
 
 def _notes_once(tables: Sequence[Table], format: str) -> list[Table]:
@@ -45,38 +60,33 @@ def _notes_once(tables: Sequence[Table], format: str) -> list[Table]:
     return told
 
 
-def with_conventions(table: Table, conventions: Sequence[str], format: str) -> Table:
-    """The table with these sentences beneath it or, in records, in a column."""
-    if conventions and format in RECORD_FORMATS:
-        return table._replace(frame=table.frame.assign(conventions=" ".join(conventions)))
-    return table._replace(notes=[*table.notes, *conventions])
+def legend(scores: Scores) -> str:
+    return (
+        f"+/-: significantly higher/lower than {scores.baseline} "
+        f"({TESTS[scores.testing.test]}, Holm-corrected, p below {scores.testing.alpha:g})"
+    )
 
 
-def _titled(title: str, subject: str) -> str:
-    return f"{title}, {subject}" if title else subject
-
-
-def means_table(scores: Scores, title: str = "", label: str = "model") -> Table:
+def means_table(scores: Scores, title: str = "", label: str = "model", format: str = "text") -> Table:
     """A row a system and a `Cell` a measure, with the best and the significant differences marked."""
     summary, several = scores.summary, len(scores.systems) > 1
     best = summary.groupby("measure")["value"].max()
-    rows: dict[str, dict[str, Any]] = {name: {label: text} for name, text in _labels(scores).items()}
+    rows: dict[str, dict[str, Any]] = {name: {label: text} for name, text in _labels(scores, format).items()}
     for row in summary.to_dict("records"):
         mark = ("+" if row["difference"] > 0 else "-") if row.get("significant") else ""
-        is_best = several and best[row["measure"]] - row["value"] < 1e-12
+        is_best = several and best[row["measure"]] - row["value"] < _TIE
         rows[row["model"]][row["measure"]] = Cell(row["value"], bool(is_best), mark)
-    testing = scores.testing
-    legend = (
-        f"+/-: significantly higher/lower than {scores.baseline} "
-        f"({TESTS[testing.test]}, Holm-corrected, p below {testing.alpha:g})"
+    heading = titled(title, counted(len(scores.topics), "judged topic"))
+    return Table(
+        pd.DataFrame(rows.values()),
+        heading,
+        [*([legend(scores)] if several else []), *_footnotes(scores, format)],
     )
-    heading = _titled(title, counted(len(scores.topics), "judged topic"))
-    return Table(pd.DataFrame(rows.values()), heading, [*([legend] if several else []), *_footnotes(scores)])
 
 
-def tests_table(scores: Scores, label: str = "model") -> Table:
+def tests_table(scores: Scores, label: str = "model", title: str = "", format: str = "text") -> Table:
     """Each system against the baseline, on the first measure."""
-    measure, labels = scores.first_measure, _labels(scores)
+    measure, labels = scores.first_measure, _labels(scores, format)
     rows = [
         {
             label: labels[row.model],
@@ -89,15 +99,16 @@ def tests_table(scores: Scores, label: str = "model") -> Table:
         for row in scores.tests(measure).itertuples()
     ]
     level = f"{100 * (1 - scores.testing.alpha):g}%"
-    legend = f"CI: {level} confidence interval, uncorrected. W/T/L: topics won, tied and lost."
-    return Table(pd.DataFrame(rows), f"{measure} against {scores.baseline}", [legend, *_footnotes(scores)])
+    key = f"CI: {level} confidence interval, uncorrected. W/T/L: topics won, tied and lost."
+    notes = [key, *_logarithms([measure]), *_footnotes(scores, format)]
+    return Table(pd.DataFrame(rows), titled(title, f"{measure} against {scores.baseline}"), notes)
 
 
-def topics_table(scores: Scores, title: str = "", label: str = "model") -> Table:
+def topics_table(scores: Scores, title: str = "", label: str = "model", format: str = "text") -> Table:
     """A row for each topic and system."""
-    frames = {text: scores.systems[name] for name, text in _labels(scores).items()}
+    frames = {text: scores.systems[name] for name, text in _labels(scores, format).items()}
     rows = pd.concat(frames, names=[label]).swaplevel().loc[scores.topics].reset_index()
-    return Table(rows, _titled(title, "by topic"), _footnotes(scores))
+    return Table(rows, titled(title, "by topic"), [*_logarithms(rows.columns), *_footnotes(scores, format)])
 
 
 def score_tables(
@@ -115,54 +126,66 @@ def score_tables(
             with_conventions(Table(frame.rename(columns={"model": label})), conventions, format)
             for frame in frames
         ]
-    tables = [topics_table(scores, title, label)] if by_topic else []
-    tables.append(with_conventions(means_table(scores, title, label), conventions, format))
-    tables += [tests_table(scores, label)] if len(scores.systems) > 1 else []
+    tables = [topics_table(scores, title, label, format)] if by_topic else []
+    tables.append(with_conventions(means_table(scores, title, label, format), conventions, format))
+    tables += [tests_table(scores, label, title, format)] if len(scores.systems) > 1 else []
     return _notes_once(tables, format)
 
 
-def lengths_table(result: "Result", by: str) -> Table:
+def lengths_table(result: "Result", by: str, format: str = "text") -> Table:
     """The first measure on the topics of each length, with significance marked within each."""
     measure = result.scores.first_measure
     groups = {
-        f"{span} (n={len(scores.topics)})": means_table(scores) for span, scores in result.groups(by).items()
+        f"{span} (n={len(scores.topics)})": means_table(scores, format=format)
+        for span, scores in result.groups(by).items()
     }
     first = next(iter(groups.values()))
     frame = first.frame[["model"]].assign(**{name: table.frame[measure] for name, table in groups.items()})
     return Table(frame, f"{result.name}, {measure} by {_LENGTHS[by]}", first.notes)
 
 
-def _setting(point: dict[str, Any]) -> str:
-    return ",".join(
-        f"{key}={value:g}" if isinstance(value, float) else f"{key}={value}" for key, value in point.items()
-    )
-
-
-def _edge_note(tuning: "Tuning", points: Sequence[int]) -> list[str]:
-    edges = ", ".join(dict.fromkeys(edge for point in points for edge in tuning.edges(point)))
-    return [f"At the grid's edge for {tuning.model}: {edges}. A wider --grid may do better."] if edges else []
-
-
-def _tuned_note(tuning: "Tuning") -> str:
-    return (
-        f"{tuning.model}: tuned {', '.join(tuning.points[0])}; fixed {_setting(tuning.fixed) or 'nothing'}."
-    )
-
-
-def choices_table(result: "Result") -> Table:
+def choices_table(result: "Result", format: str = "text") -> Table:
     """The parameters that tuning chose for each system, with the number of folds that chose each."""
-    rows, notes, labels = [], [], _labels(result.scores)
+    rows, notes, labels = [], [], _labels(result.scores, format)
     for name, tuning in result.tunings.items():
         chosen = Counter(choice.point for choice in tuning.choices)
-        rows += [(labels[name], _setting(tuning.points[point]), n) for point, n in chosen.most_common()]
-        notes += [_tuned_note(tuning), *_edge_note(tuning, list(chosen))]
+        rows += [(labels[name], written_point(tuning.points[point]), n) for point, n in chosen.most_common()]
+        notes += [tuned_note(tuning), *edge_note(tuning, list(chosen), format)]
     frame = pd.DataFrame(rows, columns=["model", "parameters", "folds"])
-    return Table(frame, f"{result.name}, parameters chosen", [*_footnotes(result.scores), *notes])
+    return Table(frame, f"{result.name}, parameters chosen", [*_footnotes(result.scores, format), *notes])
+
+
+def collections_table(comparison: "Comparison", measure: str | None = None, format: str = "text") -> Table:
+    """Systems by collections, with their mean: by default on the first measure that all the collections have.
+
+    If they share none, each shows its own first, and there is no mean.
+    """
+    results, measure = comparison.results, measure or next(iter(comparison.shared_measures), None)
+    columns, notes = {}, {}
+    for result in results:
+        own = measure or result.scores.first_measure
+        columns[result.name if measure else f"{result.name} ({own})"] = means_table(result.scores).frame[own]
+        for name, remarks in result.scores.notes.items():
+            notes[name] = [remark for remark in remarks if not remark.startswith(ESTIMATED)]
+    scores = replace(results[0].scores, notes={name: remarks for name, remarks in notes.items() if remarks})
+    if measure:
+        means = comparison.means().query("measure == @measure")["value"]
+        columns[MEAN] = [Cell(mean, len(means) > 1 and means.max() - mean < _TIE) for mean in means]
+    frame = pd.DataFrame(columns)
+    frame.insert(0, "model", list(_labels(scores, format).values()), allow_duplicates=True)
+    tested = [f"{legend(scores)}, within each collection"] if len(frame) > 1 else []
+    conventions = [f"{result.name}: {each}" for result in results for each in result.conventions]
+    title = f"{measure or 'Scores'} on {', '.join(result.name for result in results)}"
+    return Table(frame, title, [*tested, *_footnotes(scores, format), *conventions])
+
+
+def _column(by: str) -> str:
+    return "qid" if by == "topic" else by.replace("-", "_")
 
 
 def _records(result: "Result", by: Sequence[str]) -> Iterator[pd.DataFrame]:
     """A breakdown adds a column, which reads "all" in the rows that it does not divide."""
-    columns = {each: "qid" if each == "topic" else each.replace("-", "_") for each in by}
+    columns = {each: _column(each) for each in by}
     whole = dict.fromkeys(columns.values(), "all")
     yield result.scores.summary.assign(**whole)
     for each, column in columns.items():
@@ -188,59 +211,14 @@ def comparison_tables(comparison: "Comparison", format: str = "text") -> Sequenc
                     result.scores, format, "topic" in by, result.name, conventions=result.conventions
                 )
             ]
-            own += [lengths_table(result, each) for each in by if each in _LENGTHS]
-            own += [choices_table(result)] if result.tunings else []
+            own += [lengths_table(result, each, format) for each in by if each in _LENGTHS]
+            own += [choices_table(result, format)] if result.tunings else []
             tables += _notes_once(own, format)
+    if len(comparison.results) > 1 and format in RECORD_FORMATS:
+        tables.append(
+            Table(comparison.means().assign(collection=MEAN, **dict.fromkeys(map(_column, by), "all")))
+        )
+    elif len(comparison.results) > 1:
+        measures = comparison.shared_measures if comparison.experiment.measures else [None]
+        tables += [collections_table(comparison, measure, format) for measure in measures]
     return tables
-
-
-def tuning_tables(tuning: "Tuning", format: str = "text") -> Sequence[Table]:
-    """Everything that `tune` prints. Each record's `kind` is grid, fold, in-sample or held-out."""
-    measure, means, best = tuning.measure, tuning.scores.mean(), tuning.best_point
-    flags = [JUDGED_FEEDBACK] if any(each.judged for each in tuning.best.retrievals()) else []
-    held_out = [float(tuning.scores.loc[choice.topics, choice.point].mean()) for choice in tuning.choices]
-    if format in RECORD_FORMATS:
-
-        def record(kind: str, point: int | None, value: float, **more: object) -> dict[str, Any]:
-            model = tuning.model if point is None else tuning.model_at(point)
-            setting = {} if point is None else tuning.points[point] | {"at_edge": bool(tuning.edges(point))}
-            head = {"kind": kind, "model": str(model), "measure": measure, "value": value}
-            return (
-                head | {"topics": len(tuning.scores)} | setting | more | ({"note": flags[0]} if flags else {})
-            )
-
-        records = [record("held-out", None, tuning.held_out), record("in-sample", best, tuning.in_sample)]
-        for choice, value in zip(tuning.choices, held_out, strict=True):
-            more = {"topics": len(choice.topics), "fold": choice.fold, "training": choice.training}
-            records.append(record("fold", choice.point, value, **more))
-        records += [record("grid", point, value) for point, value in enumerate(means)]
-        return [Table(pd.DataFrame(records, dtype=object))]
-    shown = sorted(means.nlargest(_SHOWN_POINTS).index)
-    grid = [(_setting(tuning.points[point]), Cell(means[point], point == best)) for point in shown]
-    which = (f"the best {len(shown)} of " if len(shown) < len(means) else "") + counted(
-        len(means), "grid point"
-    )
-    folds = [
-        (choice.fold, _setting(tuning.points[choice.point]), len(choice.topics), choice.training, value)
-        for choice, value in zip(tuning.choices, held_out, strict=True)
-    ]
-    outcome = [
-        ("held-out", tuning.method, tuning.held_out),
-        ("in-sample best", str(tuning.best), tuning.in_sample),
-    ]
-    advice = "Report the held-out score: the in-sample best was chosen on the topics that it is scored on."
-    edges = _edge_note(tuning, [best, *(choice.point for choice in tuning.choices)])
-    title = f"{tuning.model}, {counted(len(tuning.scores), 'judged topic')}"
-    return [
-        Table(pd.DataFrame(grid, columns=["parameters", measure]), f"In-sample, {which}", flags),
-        Table(
-            pd.DataFrame(folds, columns=["fold", "chosen", "topics", "training", "held-out"]),
-            f"{measure} by fold",
-            flags,
-        ),
-        Table(
-            pd.DataFrame(outcome, columns=["score", "from", measure]),
-            title,
-            [_tuned_note(tuning), advice, *edges, *flags],
-        ),
-    ]

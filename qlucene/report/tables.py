@@ -1,6 +1,7 @@
-"""Any DataFrame as terminal text, CSV, JSON, Markdown or LaTeX. Text in a cell stays text in each of them."""
+"""Any DataFrame as terminal text, CSV, JSON, Markdown, LaTeX or HTML. Text in a cell always stays text."""
 
 import csv
+import html
 import io
 import math
 import re
@@ -16,12 +17,16 @@ import pandas as pd
 from rich.cells import cell_len
 
 from qlucene.errors import require_choice
-from qlucene.experiments.naming import shareable
+from qlucene.experiments.naming import file_name, shareable
 
 FORMATS = ("text", "csv", "json", "markdown", "latex")
 RECORD_FORMATS = ("csv", "json")
 """These hold a frame's rows at full precision, and no title or notes."""
 
+MEAN = "(mean)"
+"""Stands for a collection's name, in what is averaged over several."""
+
+_LONG_CELL = 40  # characters, beyond which a column of LaTeX wraps
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]")
 _MARKDOWN = str.maketrans({c: f"\\{c}" for c in "\\`*_[]|~$#"} | {"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 _LATEX = str.maketrans(
@@ -47,6 +52,17 @@ class Table(NamedTuple):
     frame: pd.DataFrame
     title: str = ""
     notes: Sequence[str] = ()
+
+
+def with_conventions(table: Table, conventions: Sequence[str], format: str) -> Table:
+    """The table with these sentences beneath it or, in records, in a column."""
+    if conventions and format in RECORD_FORMATS:
+        return table._replace(frame=table.frame.assign(conventions=" ".join(conventions)))
+    return table._replace(notes=[*table.notes, *conventions])
+
+
+def titled(title: str, subject: str) -> str:
+    return f"{title}, {subject}" if title else subject
 
 
 def written(value: object) -> str:
@@ -142,9 +158,34 @@ def _markdown(table: Table) -> str:
     return "\n\n".join(filter(None, [title, rows, *notes])) + "\n"
 
 
-def _latex(table: Table) -> str:
+def as_html(tables: Sequence[Table]) -> str:
+    """For a notebook. The classes keep MathJax from reading a `$` as mathematics."""
+
+    def number(cell: Cell) -> str:
+        return (f"<b>{written(cell)}</b>" if cell.best else written(cell)) + f"<sup>{cell.mark}</sup>"
+
+    def row(tag: str, cells: list[str], numeric: list[bool]) -> str:
+        sides = ("right" if is_number else "left" for is_number in numeric)
+        tagged = zip(sides, cells, strict=True)
+        return (
+            f"<tr>{''.join(f'<{tag} style=text-align:{side}>{cell}</{tag}>' for side, cell in tagged)}</tr>"
+        )
+
+    parts = []
+    for table in tables:
+        (head, *body), numeric = _grid(table.frame, html.escape, number)
+        rows = "".join(row("td", cells, numeric) for cells in body)
+        parts.append(f"<p><b>{html.escape(written(table.title))}</b></p>")
+        parts.append(f"<table><thead>{row('th', head, numeric)}</thead><tbody>{rows}</tbody></table>")
+        parts += [f"<p><small>{html.escape(written(note))}</small></p>" for note in table.notes]
+    return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
+
+
+def _latex(table: Table, label: str) -> str:
     def escape(text: str) -> str:
-        return re.sub("-(?=-)", "-{}", text.translate(_LATEX))
+        """A long model string may break after a `+` or a comma."""
+        escaped = re.sub("-(?=-)", "-{}", text.translate(_LATEX))
+        return re.sub(r"(?<=[+,])(?=\w)", r"\\allowbreak{}", escaped) if len(text) > _LONG_CELL else escaped
 
     def number(cell: Cell) -> str:
         digits = re.sub("^-", "$-$", written(cell))
@@ -156,11 +197,16 @@ def _latex(table: Table) -> str:
     caption = " ".join(
         escape(written(words)).rstrip(".") + "." for words in (table.title, *table.notes) if words
     )
+    longest = (max(map(len, map(written, column)), default=0) for _, column in table.frame.items())
+    columns = (
+        "r" if is_number else r"p{0.3\linewidth}" if length > _LONG_CELL else "l"
+        for is_number, length in zip(numeric, longest, strict=True)
+    )
     lines = [
         r"\begin{table}",
         r"\centering",
-        *([rf"\caption{{{caption}}}"] if caption else []),
-        rf"\begin{{tabular}}{{{''.join('r' if is_number else 'l' for is_number in numeric)}}}",
+        *([rf"\caption{{{caption}}}", rf"\label{{tab:{label}}}"] if caption else []),
+        rf"\begin{{tabular}}{{{''.join(columns)}}}",
         *(r"\toprule", head, r"\midrule", *body, r"\bottomrule"),
         r"\end{tabular}",
         r"\end{table}",
@@ -204,9 +250,12 @@ def render(tables: pd.DataFrame | Sequence[Table], format: str = "text", termina
         tables = [Table(pd.concat([table.frame.astype(object) for table in tables]))]
     if format == "text":
         return "\n".join(_text(table, terminal) for table in tables)
-    return "\n".join(
-        map({"csv": _csv, "json": _json, "markdown": _markdown, "latex": _latex}[format], tables)
-    )
+    if format == "latex":
+        labels: list[str] = []
+        for table in tables:
+            labels.append(file_name(re.sub("[^a-z0-9]+", "-", written(table.title).lower()), labels))
+        return "\n".join(map(_latex, tables, labels))
+    return "\n".join(map({"csv": _csv, "json": _json, "markdown": _markdown}[format], tables))
 
 
 def show(tables: pd.DataFrame | Sequence[Table], format: str = "text") -> None:

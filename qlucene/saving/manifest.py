@@ -12,7 +12,6 @@ from typing import Any
 
 from qlucene.errors import QluceneError
 from qlucene.evaluation.measures import parse_measures
-from qlucene.evaluation.scores import run_names
 from qlucene.evaluation.significance import Testing
 from qlucene.experiments.collection import Setup, as_dataset, input_checksums
 from qlucene.experiments.comparison import Comparison, Experiment, Result
@@ -26,6 +25,8 @@ MANIFEST = "manifest.json"
 FORMAT = 2
 _SOFTWARE = ("qlucene", "pyserini", "ir-measures", "pytrec-eval-terrier", "numpy", "numba", "pandas", "scipy")
 _NEURAL_SOFTWARE = ("torch", "transformers")
+
+_AS_RECORDED = ("measures", "baseline", "runs", "analyzers", "by", "grids", "folders_in_names")
 
 Manifest = dict[str, Any]
 
@@ -63,7 +64,8 @@ def experiment_record(experiment: Experiment) -> dict[str, Any]:
         "models": list(models),
         "measures": list(parse_measures(experiment.measures)) if experiment.measures else [],
         "baseline": baseline,
-        "runs": {name: os.path.abspath(path) for name, path in run_names(experiment.runs).items()},
+        "runs": {name: list(map(os.path.abspath, files)) for name, files in experiment.run_files().items()},
+        "analyzers": {key: list(values) for key, values in experiment.analyzers.items()},
         "tuning": experiment.tuning and _plan_record(experiment.tuning),
         "grids": experiment.grids,
         "classes": {kind.name: f"{kind.__module__}.{kind.__qualname__}" for kind in own_classes(experiment)},
@@ -95,7 +97,7 @@ def _experiment(manifest: Manifest, setup: Setup, classes: Sequence[type[Model]]
         )
     return Experiment(
         datasets=[dataset_from_description(description) for description in descriptions],
-        **{key: record[key] for key in ("measures", "baseline", "runs", "by", "grids", "folders_in_names")},
+        **{key: record[key] for key in _AS_RECORDED},
         models=[parse_model(model, classes) for model in record["models"]],
         tuning=plan,
         testing=Testing(**record["testing"]),
@@ -105,7 +107,7 @@ def _experiment(manifest: Manifest, setup: Setup, classes: Sequence[type[Model]]
 
 def _system_record(result: Result, name: str) -> dict[str, Any]:
     record: dict[str, Any] = {"notes": result.scores.notes.get(name, [])}
-    if model := result.models.get(name):
+    if model := (result.models | result.reanalysed).get(name):
         record |= {"parameters": model.parameters(), "estimates": result.runs[name].attrs["estimates"]}
     if tuning := result.tunings.get(name):
         record["grid"] = {key: list(dict.fromkeys(p[key] for p in tuning.points)) for key in tuning.points[0]}
@@ -142,7 +144,7 @@ def _migrate_format_1(manifest: Manifest) -> None:
     """Its systems went by their whole strings, and each was tuned on one grid, which it records."""
     systems = manifest["collections"][0]["systems"]
     grids = {name: system.get("grid", {}) for name, system in systems.items()}
-    manifest["experiment"] |= {"folders_in_names": True, "grids": grids, "classes": {}}
+    manifest["experiment"] |= {"folders_in_names": True, "grids": grids, "classes": {}, "analyzers": {}}
 
 
 @contextmanager

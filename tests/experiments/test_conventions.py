@@ -138,7 +138,7 @@ def test_the_script_settles_some_languages(texts, language):
 
 def test_index_and_compare_take_the_language_from_the_script(cli):
     beir("russian", RUSSIAN, ["выдра", "подъезды"], [0, 1])
-    assert measured(cli, "russian") == (1, "Text is analysed as --language ru.")
+    assert measured(cli, "russian") == (1, "Text is analysed for the language ru.")
     for flags, language in {"": "ru", "--language en": "en", "--stemmer none": "en"}.items():
         cli(f"index --input russian/corpus.jsonl --index own --overwrite {flags}")
         assert qlucene.Index("own").analysis.language == language

@@ -72,3 +72,14 @@ def test_deep_runs_with_many_ties(trec_eval, here, collections):
         collections / "vaswani" / f for f in ("doc-text.trec.gz", "query-text.trec", "qrels")
     )
     check(trec_eval, qlucene.dataset_from_files(documents, topics=topics, qrels=qrels), qrels)
+
+
+@pytest.mark.parametrize("flags", ["-c", "-c -l 2", "-l2 -M 3", "-M3"])
+def test_pyserinis_commands(trec_eval, cli, flags):
+    qlucene.write_run(qlucene.compare("sample", "jm").results[0].runs["jm"], "run.txt", "jm")
+    flags += " -m map -m gm_map -m ndcg_cut.10 -m recip_rank -m recall.5"
+    theirs = trec_eval("qrels.txt", "run.txt", *flags.split())
+    ours = cli(f"eval {flags} qrels.txt run.txt --format json")
+    assert {("all", each["measure"].replace("(rel=2)", "")): each["value"] for each in ours} == pytest.approx(
+        {key: value for key, value in theirs.items() if key[0] == "all"}, abs=5.001e-5
+    )

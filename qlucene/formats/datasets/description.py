@@ -2,7 +2,7 @@
 
 import os
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
@@ -76,6 +76,29 @@ def checked(description: Mapping[str, Any]) -> Description:
     return result
 
 
+def from_keywords(keys: Mapping[str, Any]) -> Description:
+    """Keys as Python gives them. As in a TOML file, a string for a list of words names their file."""
+    given = {key: value for key, value in keys.items() if value is not None}
+    for key, value in given.items():
+        if key in _WORD_LISTS and isinstance(value, str | os.PathLike):
+            given[key] = list(read_words(value, _list_reading(given)))
+        elif isinstance(value, tuple | Set):
+            given[key] = list(value) if isinstance(value, tuple) else sorted(value)
+    return checked(given)
+
+
+def keyword_options(keys: Mapping[str, Any]) -> IndexOptions:
+    for key in keys:
+        require_choice("index option", key, DEFAULT_OPTIONS)
+    options = index_options(from_keywords(keys))
+    options.analysis.refuse_unused_stemmer()
+    return options
+
+
+def _list_reading(description: Description) -> Reading:
+    return Reading(**{key: description[key] for key in description.keys() & _LIST_ENCODINGS})
+
+
 def located(source: StrPath, folder: Path, key: str) -> str:
     """A source in a form that means the same from any working directory."""
     name = os.fspath(source)
@@ -117,8 +140,7 @@ def read_toml(path: Path) -> tuple[Description, list[Path]]:
                 description[key] = os.path.abspath(path.parent / description[key])
         lists = {key: path.parent / given[key] for key in _WORD_LISTS if isinstance(given.get(key), str)}
         for key, words in lists.items():
-            encodings = {each: description[each] for each in description.keys() & _LIST_ENCODINGS}
-            description[key] = list(read_words(words, Reading(**encodings)))
+            description[key] = list(read_words(words, _list_reading(description)))
     except (QluceneError, ValueError, RecursionError) as error:
         raise QluceneError(f"{path}: {error}") from error
     return description, list(lists.values())

@@ -21,6 +21,7 @@ from qlucene.formats.datasets.description import (
     Description,
     checked,
     flat_options,
+    from_keywords,
     index_options,
     located,
     read_toml,
@@ -69,7 +70,7 @@ class Dataset:
         """What a reader of its scores must know, in sentences for a table."""
         notes = measures_note(self.description.get("qrels", ""), self.measures) if own_measures else []
         if (language := self.options.analysis.language) != "en":
-            notes.append(f"Text is analysed as --language {language}.")
+            notes.append(f"Text is analysed for the language {language}.")
         if empty := sum(not text.strip() for text in self.texts().values()):
             field = "+".join(self.description.get("topic_fields", ())) or "text"
             notes.append(f"{empty:,} of the {len(self.topics):,} topics have no {field}, and score 0.")
@@ -169,10 +170,7 @@ def _overrides(topic_fields: Sequence[str], options: IndexOptions, keys: Descrip
         given["language"] = options.analysis.language
     if not options.analysis.is_named("granularity"):  # the language or the tokenizer only implies it
         given.pop("granularity", None)
-    keys = {"topic_fields": topic_fields or None, **keys}
-    return checked(
-        given | {k: list(v) if isinstance(v, tuple) else v for k, v in keys.items() if v is not None}
-    )
+    return checked(given) | from_keywords({"topic_fields": topic_fields or None, **keys})
 
 
 def _by_convention(whole: Description) -> Description:

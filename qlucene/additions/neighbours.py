@@ -21,7 +21,7 @@ def stored_graph(index: "Index", docs: int) -> "Graph":
     from qlucene.engine.graph_store import read_graph, write_graph
 
     inputs = [repr((docs, settings())), *(shard.fingerprint for shard in index.reader.shards[1:])]
-    return read_graph(index.fields._derived(0, KIND, inputs, partial(write_graph, index.counts, docs)), docs)
+    return read_graph(index.fields.derived(0, KIND, inputs, partial(write_graph, index.counts, docs)), docs)
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)

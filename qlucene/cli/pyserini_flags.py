@@ -84,7 +84,7 @@ class Ranking:
 
     model: str | None
     qld: bool
-    bm25: dict[str, float]
+    values: dict[str, float]
     rm3: bool
     fields: list[str]
 
@@ -92,8 +92,8 @@ class Ranking:
         """The model string, with the k1 and b that Pyserini's command has for this `--index`."""
         if self.model:
             return self.model
-        values = {} if self.qld else tuned_bm25(index) | self.bm25
-        if values != self.bm25:
+        values = self.values if self.qld else tuned_bm25(index) | self.values
+        if values != self.values:
             log.info("Pyserini's BM25 parameters for %s apply; `--model bm25` has k1=0.9 and b=0.4", index)
         settings = ",".join(f"{key}={value!r}" for key, value in values.items())
         fields = (
@@ -121,7 +121,8 @@ def _ranking(
         float | None, _flag("--k1", help="BM25's: 0.9, or Pyserini's for a prebuilt index.")
     ] = None,
     b: Annotated[float | None, _flag("--b", help="BM25's: 0.4, or Pyserini's for a prebuilt index.")] = None,
-    qld: Annotated[bool, _flag("--qld", help="lucene-qld, with mu=1000.")] = False,
+    qld: Annotated[bool, _flag("--qld", help="lucene-qld.")] = False,
+    mu: Annotated[float | None, _flag("--mu", "--qld.mu", help="QLD's: 1000 by default.")] = None,
     rm3: Annotated[bool, _flag("--rm3", help="Add Anserini's RM3.")] = False,
     fields: Annotated[
         list[str] | None, _flag("--fields", help="Anserini's multifield search, as in contents=1 title=1.")
@@ -129,7 +130,7 @@ def _ranking(
 ) -> Ranking:
     values = {key: value for key, value in (("k1", k1), ("b", b)) if value is not None}
     if model is not None and (
-        flags := sorted(given_flags() & {"--bm25", "--k1", "--b", "--qld", "--rm3", "--fields"})
+        flags := sorted(given_flags() & {"--bm25", "--k1", "--b", "--qld", "--mu", "--rm3", "--fields"})
     ):
         raise QluceneError(
             f"--model and {flags[0]} exclude each other; a model string says it all, as in bm25:k1=1.2+rm3"
@@ -138,7 +139,9 @@ def _ranking(
         raise QluceneError(
             f"--qld and --{'bm25' if bm25 else min(values)} exclude each other; choose one model"
         )
-    return Ranking(model, qld, values, rm3, fields or [])
+    if not qld:
+        refuse_flags("needs --qld; for the exact model, use --model dirichlet:mu=500", "--mu")
+    return Ranking(model, qld, values if mu is None else {"mu": mu}, rm3, fields or [])
 
 
 @dataclass(frozen=True)

@@ -54,7 +54,7 @@ class IndexFields:
         self._arrays = Recent[dict[str, Array]](_KEPT_FIELDS * len(self._shards))
         self._windows = Recent[FieldWindows](_KEPT_FIELDS)
 
-    def _derived(
+    def derived(
         self, shard: int, kind: str, fields: Sequence[str], write: Callable[[StoreWriter], None]
     ) -> dict[str, Array]:
         """A field's name may be no file's, so the folder goes by a hash, spelled in letters."""
@@ -90,7 +90,7 @@ class IndexFields:
         if fields == [FIELD]:
             arrays = plain.arrays | {"tf_rows": plain.tf_values}
         else:
-            arrays = self._derived(shard, derived.FIELDS, fields, partial(self._write_fields, shard, fields))
+            arrays = self.derived(shard, derived.FIELDS, fields, partial(self._write_fields, shard, fields))
         return FieldSnapshot(plain, arrays, list(weights.values()))
 
     def named(self, weights: Mapping[str, float]) -> dict[str, float]:
@@ -136,7 +136,7 @@ class IndexFields:
 
     def _positions(self, shard: int, field: str, snapshot: Snapshot) -> Positions:
         write = partial(self._write_positions, shard, field, snapshot)
-        return Positions(**self._derived(shard, derived.POSITIONS, [field], write))
+        return Positions(**self.derived(shard, derived.POSITIONS, [field], write))
 
     def windows(self, field: str) -> FieldWindows:
         def new() -> FieldWindows:

@@ -20,6 +20,7 @@ def search(cli, stock_sample):
     [
         ("", "lucene-bm25"),
         ("--bm25 --threads 2 --batch-size 8 --remove-duplicates --topics-format default", "lucene-bm25"),
+        ("--qld --mu 500", "lucene-qld:mu=500"),
         ("--bm25 --k1 1.2 --b=0.75 --batch 4", "lucene-bm25:k1=1.2,b=0.75"),
         ("--b 0", "lucene-bm25:b=0"),
         ("-qld -rm3", "lucene-qld+rm3"),
@@ -40,6 +41,7 @@ def test_flags_stand_for_a_model_string(search, flags, model):
         ("--model jm --rm3", "--model and --rm3 exclude"),
         ("--qld --bm25", "--qld and --bm25 exclude"),
         ("--qld --b 0.5", "--qld and --b exclude"),
+        ("--mu 500", "--mu needs --qld"),
         ("--k1 -1 --b 0.5", "k1 must be"),
         ("--bm25 --rocchio", "support Pyserini's --rocchio: .*RM3"),
         ("--impact", "--impact"),

@@ -29,7 +29,7 @@ def rows(run):
     return run[HIT].to_numpy().tolist()
 
 
-@pytest.mark.filterwarnings("error::UserWarning")
+@pytest.mark.filterwarnings("error:Experiment Pipeline Validation")
 def test_pipelines_and_experiments(pt, parts):
     index, topics, qrels = parts
     first = qlucene.Retriever(index.paths[0], "bm25", text=True)

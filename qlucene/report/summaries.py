@@ -161,12 +161,13 @@ def collections_table(comparison: "Comparison", measure: str | None = None, form
     If they share none, each shows its own first, and there is no mean.
     """
     results, measure = comparison.results, measure or next(iter(comparison.shared_measures), None)
-    columns, notes = {}, {}
+    columns, notes = {}, dict[str, list[str]]()
     for result in results:
         own = measure or result.scores.first_measure
         columns[result.name if measure else f"{result.name} ({own})"] = means_table(result.scores).frame[own]
         for name, remarks in result.scores.notes.items():
-            notes[name] = [remark for remark in remarks if not remark.startswith(ESTIMATED)]
+            general = (remark for remark in remarks if not remark.startswith(ESTIMATED))
+            notes[name] = list(dict.fromkeys([*notes.get(name, ()), *general]))
     scores = replace(results[0].scores, notes={name: remarks for name, remarks in notes.items() if remarks})
     if measure:
         means = comparison.means().query("measure == @measure")["value"]

@@ -86,10 +86,10 @@ class Experiment:
             raise QluceneError("no dataset to compare on")
         for breakdown in self.by:
             require_choice("--by", breakdown, BREAKDOWNS)
-        if self.tuning and len(self._places()) > 1:
+        if self.tuning and len(self.places()) > 1:
             self.tuning.refuse_for_several()
         for name, files in self.run_files().items():
-            if len(files) != (wanted := len(self._places())):
+            if len(files) != (wanted := len(self.places())):
                 raise QluceneError(
                     f"the run {name} has {counted(len(files), 'file')} for {counted(wanted, 'collection')}; "
                     "give --run NAME=FILE once for each collection, in their order"
@@ -98,7 +98,7 @@ class Experiment:
             analysed_as(dataset, settings)
 
     def _places(self) -> list[tuple[str, str]]:
-        """Datasets that differ only in their topic fields are one collection."""
+        """Each collection's name and documents. Datasets that differ only in their topic fields are one."""
         return list(dict.fromkeys(map(_place, self.datasets)))
 
     def run_files(self) -> dict[str, list[StrPath]]:
@@ -107,7 +107,7 @@ class Experiment:
 
     def runs_on(self, dataset: Dataset) -> dict[str, StrPath]:
         return {
-            name: files[self._places().index(_place(dataset))] for name, files in self.run_files().items()
+            name: files[self.places().index(_place(dataset))] for name, files in self.run_files().items()
         }
 
     def systems(self) -> tuple[dict[str, Stage], str]:

@@ -215,11 +215,12 @@ def comparison_tables(comparison: "Comparison", format: str = "text") -> Sequenc
             own += [lengths_table(result, each, format) for each in by if each in _LENGTHS]
             own += [choices_table(result, format)] if result.tunings else []
             tables += _notes_once(own, format)
-    if len(comparison.results) > 1 and format in RECORD_FORMATS:
+    several = len(comparison.experiment.places()) > 1
+    if several and format in RECORD_FORMATS:
         tables.append(
             Table(comparison.means().assign(collection=MEAN, **dict.fromkeys(map(_column, by), "all")))
         )
-    elif len(comparison.results) > 1:
+    elif several:
         measures = comparison.shared_measures if comparison.experiment.measures else [None]
         tables += [collections_table(comparison, measure, format) for measure in measures]
     return tables

@@ -107,7 +107,7 @@ def test_trec_eval_names():
 
 @pytest.mark.parametrize(
     "name",
-    ["", "APP", "P@0", "P.0", "P@1.5", "R", "P.5x", "AP(rel=0)", "AP(foo=1)", "gm_map", "P@99999999999"],
+    ["", "APP", "P@0", "P.0", "P@1.5", "R", "P.5x", "AP(rel=0)", "AP(foo=1)", "gm_bpref", "P@99999999999"],
 )
 def test_an_unknown_measure_lists_valid_ones(name):
     with pytest.raises(QluceneError, match=r"nDCG@10.*ndcg_cut\.10"):

@@ -106,9 +106,7 @@ class Experiment:
         return {name: paths_of(files) for name, files in run_names(self.runs).items()}
 
     def runs_on(self, dataset: Dataset) -> dict[str, StrPath]:
-        return {
-            name: files[self.places().index(_place(dataset))] for name, files in self.run_files().items()
-        }
+        return {name: files[self.places().index(_place(dataset))] for name, files in self.run_files().items()}
 
     def systems(self) -> tuple[dict[str, Stage], str]:
         """The models by name, each once, and the name of the baseline."""

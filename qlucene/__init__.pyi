@@ -3,6 +3,7 @@ from .diagnostics.explanation import explain as explain
 from .diagnostics.exporting import export as export
 from .diagnostics.validation.verdicts import validate as validate
 from .diagnostics.validation.verdicts import validate_scorer as validate_scorer
+from .diagnostics.validation.verdicts import validate_tokens as validate_tokens
 from .errors import QluceneError as QluceneError
 from .evaluation.evaluator import Evaluator as Evaluator
 from .evaluation.scores import evaluate as evaluate

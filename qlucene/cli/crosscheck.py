@@ -1,5 +1,6 @@
 """`qlucene crosscheck`."""
 
+import functools
 from typing import Annotated, Any
 
 from typer import Exit, Option
@@ -9,26 +10,36 @@ from qlucene.cli.experiment_options import Alpha, Measures, Seed, Test
 from qlucene.cli.options import (
     AnyModel,
     Hits,
-    Indexes,
     ModelKeys,
     QrelsFormat,
     RemoveQuery,
     TableFormat,
     Threads,
     TopicFields,
-    TopicsFile,
     feedback_qrels,
     refuse_unread,
 )
+from qlucene.errors import QluceneError
 from qlucene.settings import Analysis, Reading
 
 
 def crosscheck(
-    indexes: Indexes,
-    topics: TopicsFile,
     reading: Reading,
     analysis: Analysis | None,
     keys: ModelKeys,
+    indexes: Annotated[
+        list[str] | None,
+        Option("--index", help="A folder, or the name of a prebuilt index. Several are searched as one."),
+    ] = None,
+    topics: Annotated[str | None, Option(help="A file of topics, or an ir_datasets id.")] = None,
+    tokens: Annotated[
+        str | None,
+        Option(
+            metavar="FILE",
+            help="The tokens that --run was made from, in place of --index and --topics: "
+            'JSON with "documents" and "topics", each from an id to a list of tokens.',
+        ),
+    ] = None,
     topic_fields: TopicFields = None,
     model: AnyModel = "lucene-qld",
     runs: Annotated[
@@ -55,12 +66,25 @@ def crosscheck(
 ) -> None:
     """Hold Lucene, the kernel or another tool's run against the reference scorer. Exits 1 if they differ."""
     import qlucene
+    from qlucene.diagnostics.validation.tokens import read_tokens
     from qlucene.evaluation.scores import run_names
     from qlucene.evaluation.significance import Testing
     from qlucene.formats.datasets.conventions import official_measures
     from qlucene.report.crosschecks import crosscheck_tables, validation_tables
     from qlucene.report.tables import show
 
+    if tokens:
+        refuse_flags(
+            "does not go with --tokens, which holds the documents and the topics", "--index", "--topics"
+        )
+        if analysis:
+            raise QluceneError(
+                "--tokens are taken as they are, so they take no flag that chooses an analyzer"
+            )
+        if not runs:
+            raise QluceneError("--tokens needs --run, the run that was made from them")
+    elif not (indexes and topics):
+        raise QluceneError("give --index and --topics or, to check a run on its own tokens, --tokens")
     ranking, testing = keys.applied(model), Testing(test, alpha, seed)
     refuse_unread(pipelines=[ranking])
     has_departures = not runs and bool(ranking.first.require_scoring().model.departures)
@@ -74,13 +98,17 @@ def crosscheck(
         reason = "needs --qrels and no --run, and is for a lucene-* model's departures; see also eval"
         refuse_flags(reason, "--measure", "--test", "--alpha", "--seed", *([] if runs else ["--partial"]))
         judged = feedback_qrels(ranking, qrels, qrels_format, reading)
-    asked = qlucene.read_topics(topics, topic_fields or (), reading)
-    index = qlucene.Index(indexes, analysis, reading=reading)
+    if tokens:
+        validate = functools.partial(qlucene.validate_tokens, *read_tokens(tokens, reading))
+    else:
+        asked = qlucene.read_topics(topics or "", topic_fields or (), reading)
+        index = qlucene.Index(indexes or [], analysis, reading=reading)
+        validate = functools.partial(qlucene.validate, index, asked)
     shared: dict[str, Any] = {"qrels": judged, "partial": partial, "remove_query": remove_query}
     if runs:
         tables, ok = [], True
         for name, run in run_names(runs).items():
-            validation = qlucene.validate(index, asked, ranking, run, reading=reading, **shared)
+            validation = validate(ranking, run, reading=reading, **shared)
             tables += validation_tables(validation, format, name if len(runs) > 1 else None)
             ok &= validation.ok
     else:

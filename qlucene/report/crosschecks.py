@@ -125,5 +125,12 @@ def validation_tables(validation: Validation, format: str = "text", run: str | N
     rounding = "no scores" if unit is None else f"{unit:.0e}" if unit > 1e-12 else "none"
     summary = {"verdict": validation.verdict, "topics": validation.topics, "hits": validation.hits}
     frame = pd.DataFrame([summary | {"rounding": rounding}])
-    verdict = Table(frame, f"{run or 'The run'} against {validation.model}", [validation.reason])
-    return [verdict, _example_table(example)] if example else [verdict]
+    finding, *advice = validation.reason.split("\n", 3)
+    commands = advice[1:]
+    notes = [finding] if commands else [finding, *advice]
+    tables = [Table(frame, f"{run or 'The run'} against {validation.model}", notes)]
+    if example:
+        tables.append(_example_table(example))
+    if commands:  # in rows, since a note is wrapped and could not be pasted
+        tables.append(Table(pd.DataFrame({"in": ["Python", "a shell"], "run": commands}), advice[0]))
+    return tables

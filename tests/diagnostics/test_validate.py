@@ -243,23 +243,6 @@ def test_too_little_to_decide_does_not_pass(check, options):
     assert (found.verdict, found.ok) == ("undecided", False)
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize(
-    "analysis, hits, stored, sign",
-    [
-        ({"stemmer": "none"}, 10, True, "with no stemming."),
-        ({"keep_stopwords": True}, 1000, False, "unequal scores"),
-    ],
-)
-def test_another_analyzer_is_suspected(make_index, analysis, hits, stored, sign):
-    documents = {each.id: each.text for each in qlucene.read_documents(SAMPLE / "corpus.jsonl")}
-    topics = qlucene.read_topics(SAMPLE / "topics.tsv")
-    run = make_index(documents, **analysis).search(topics, "dirichlet", hits)
-    ours = make_index(documents, options=qlucene.IndexOptions(store_text=stored))
-    found = qlucene.validate(ours, topics, "dirichlet", run)
-    assert (found.verdict, found.analyzer_suspected) == ("different", True) and sign in found.reason
-
-
 def test_callables(index, topics, engine):
     def scorer(query, document, collection, mu=1000):
         p = {word: collection.cf[word] / collection.tokens for word in query}

@@ -1,100 +1,122 @@
-"""Signs that the other side turns text into other terms than we do."""
+"""The same trial on the tokens that other usual tokenisers make of the stored text."""
 
+import re
+import string
 from collections import Counter
-from dataclasses import replace
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain
 
 import numpy as np
-import pandas as pd
 
-from qlucene.diagnostics.validation.matching import misfit
-from qlucene.diagnostics.validation.trial import SAMPLE_DEPTH, Trial, Variant
+from qlucene.diagnostics.validation.slips import Totals
+from qlucene.diagnostics.validation.trial import Trial, Variant
 from qlucene.jvm.analyzer import Analyzer
-from qlucene.models import Statistics, reference
+from qlucene.models import Model, Statistics
 from qlucene.models.base import Array
 from qlucene.models.lucene import stored_length
+from qlucene.models.parameters import AUTO
+from qlucene.models.queries import Queries
+from qlucene.models.reference import Evidence
 from qlucene.pipeline.retrieval import Retrieval
 from qlucene.settings import Analysis
 
-OTHERS = {
+MOST_TOKENS = 3_000_000
+"""Each tokeniser reads the whole collection, so a larger one would take minutes."""
+
+_ANALYZERS = {
     "en": {
         "Porter stems and no stop words": Analysis(),
         "Porter stems and stop words kept": Analysis(keep_stopwords=True),
         "Krovetz stems": Analysis(stemmer="krovetz"),
         "no stemming": Analysis(stemmer="none"),
         "no stemming and stop words kept": Analysis(stemmer="none", keep_stopwords=True),
-        "text split at white space": Analysis(pretokenized=True),
     },
     "zh": {"bigrams": Analysis("zh"), "single characters": Analysis("zh", granularity="character")},
 }
-BACKGROUND_DOCUMENTS = 1000
-TWINS_APART = 0.01
-BETTER_FIT = 0.5
+_PUNCTUATION = str.maketrans("", "", string.punctuation)
+_SPLITTERS: dict[str, Callable[[str], list[str]]] = {
+    "text split at white space": str.split,
+    "lower-case text split at white space": lambda text: text.lower().split(),
+    "lower-case text split at white space, its punctuation deleted": (
+        lambda text: text.lower().translate(_PUNCTUATION).split()
+    ),
+    r"the matches of \w+ in lower-case text": lambda text: re.findall(r"\w+", text.lower()),
+    "the matches of [a-z0-9]+ in lower-case text": lambda text: re.findall("[a-z0-9]+", text.lower()),
+    "the matches of [a-z]+ in lower-case text": lambda text: re.findall("[a-z]+", text.lower()),
+}
 
 
-def _unequal_twins(trial: Trial, model: Retrieval) -> str | None:
-    """Twins have one length and one count of each query term. Any formula, right or wrong, ties them."""
-    twins = apart = 0
-    for listing, scored_by, evidence in trial.evidence(Variant(model), 1000):
-        distinct = evidence.distinct * scored_by.reads_distinct_terms
-        counts = np.column_stack([evidence.tf, evidence.length, distinct, evidence.prior])
-        ranges = pd.DataFrame({"low": listing.low, "high": listing.high})
-        groups = ranges.groupby(np.unique(counts, axis=0, return_inverse=True)[1].ravel())
-        low, high = groups["low"].max(), groups["high"].min()
-        twins += int((groups.size() > 1).sum())
-        apart += int((low > high + 1e-5 * high.abs()).sum())
-    if apart <= TWINS_APART * twins:
-        return None
-    return (
-        f"the run gives unequal scores to {apart:,} of {twins:,} sets of hits whose counts are equal here "
-        "(a prior or other feedback terms would do so too)"
-    )
+@dataclass(frozen=True, kw_only=True)
+class Retokenised(Trial):
+    """For `reproduces` and `misfit`, which score only the run's hits."""
+
+    documents: dict[str, Counter[str]]
+    topics: dict[str, Counter[str]]
+    cf: Counter[str]
+    df: Counter[str]
+
+    @cached_property
+    def totals(self) -> Totals:
+        return Totals(len(self.df), self.df.total(), sum(not counts for counts in self.documents.values()))
+
+    def gather(
+        self, variant: Variant, queries: Queries, docnos: list[Array]
+    ) -> Iterator[tuple[Model, Evidence]]:
+        model, tokens = variant.model.model, self.cf.total()
+        for qid, wanted in zip(queries, docnos, strict=True):
+            query, hits = self.topics[qid], [self.documents[docno] for docno in wanted]
+            terms = [term for term in query if term in self.cf or model.keeps_unknown_terms]
+            cf, df = (np.array([counts[term] for term in terms]) for counts in (self.cf, self.df))
+            statistics = Statistics(cf, df, tokens, len(self.documents) - self.totals.empty)
+            weights = np.array([1 if variant.counts_terms_once else query[term] for term in terms], float)
+            tf = np.array([[counts.get(term, 0) for term in terms] for counts in hits], float)
+            length = np.array([counts.total() for counts in hits], int)
+            sizes = length, stored_length(length), np.array(list(map(len, hits)), int)
+            tf, prior = tf.reshape(len(hits), len(terms)), model.log_prior(length, statistics)
+            yield model, Evidence(np.array(terms), weights, statistics, tf, *sizes, prior)
 
 
-def _statistics(terms: list[str], documents: list[Counter[str]], weights: Array) -> Statistics:
-    """Of a collection in which each of these documents stands for `weights` others."""
-    tf = np.array([[counts.get(term, 0) for term in terms] for counts in documents], float)
-    lengths = np.array([counts.total() for counts in documents])
-    return Statistics(weights @ tf, weights @ (tf > 0), int(weights @ lengths), int(weights @ (lengths > 0)))
+def obstacle(trial: Trial, model: Retrieval) -> str | None:
+    """Why other tokenisers cannot be tried, if they cannot."""
+    index, plain = trial.index, model.model
+    estimates = AUTO in model.parameters().values() or plain.estimated(lambda: index.counts)[1]
+    if model.rm3 or plain.additions or plain.prior_file or estimates:
+        return "the model needs more than term counts"
+    if None in trial.queries.texts:
+        return "the topics are not text"
+    if index.counts.tokens > MOST_TOKENS:
+        return f"the collection has over {MOST_TOKENS:,} tokens"
+    if index.text(trial.run.listings[trial.sample.ids[0]].docnos[0]) is None:
+        return "the index stores no text"
+    return None
 
 
-def _better_analyzer(trial: Trial, model: Retrieval) -> str | None:
-    """Scores the sample again from the stored text, with statistics from evenly spread documents."""
-    index, sampled = trial.index, list(trial.evidence(Variant(model), SAMPLE_DEPTH))
-    if None in trial.sample.texts or index.text(sampled[0][0].docnos[0]) is None:
-        return None
-    step = len(index.counts) // BACKGROUND_DOCUMENTS + 1
-    weights = dict.fromkeys(index.counts.docnos(np.arange(0, len(index.counts), step)), step)
-    weights |= {docno: 1 for listing, _, _ in sampled for docno in listing.docnos}
-    stored = [index.text(docno) or "" for docno in weights]
+def _tokenised(analysis: Analysis, texts: list[str]) -> Iterator[tuple[str, list[list[str]]]]:
+    for name, other in _ANALYZERS.get(analysis.language, {}).items():
+        if other != analysis:
+            yield name, Analyzer(other).tokens(texts)
+    for name, split in _SPLITTERS.items():
+        yield name, list(map(split, texts))
 
-    def distance(analysis: Analysis) -> float:
-        analyzer, residuals = Analyzer(analysis), []
-        documents = dict(zip(weights, map(Counter, analyzer.tokens(stored)), strict=True))
-        queries = map(Counter, analyzer.tokens(list(map(str, trial.sample.texts))))
-        for (listing, scorer, ours), query in zip(sampled, queries, strict=True):
-            statistics = _statistics(list(query), list(documents.values()), np.array(list(weights.values())))
-            known, hits = statistics.cf > 0, [documents[docno] for docno in listing.docnos]
-            length = np.array([max(counts.total(), 1) for counts in hits])
-            theirs = replace(
-                ours,
-                weights=np.array(list(query.values()))[known],
-                statistics=statistics.of(known),
-                tf=np.array([[counts[term] for term in query] for counts in hits])[:, known],
-                length=length,
-                stored_length=stored_length(length),
-                distinct=np.array(list(map(len, hits))),
+
+def retokenised(trial: Trial) -> Iterator[tuple[str, Trial]]:
+    """Each tokeniser's description, and the trial on its tokens."""
+    index = trial.index
+    docnos = index.counts.docnos(np.arange(len(index.counts))).tolist()
+    texts = [text or "" for text in (*trial.queries.texts, *index.text(docnos))]
+    for name, tokens in _tokenised(index.analysis, texts):
+        of_topics, of_documents = tokens[: len(trial.queries)], tokens[len(trial.queries) :]
+        documents = dict(zip(docnos, map(Counter, of_documents), strict=True))
+        if cf := Counter(chain.from_iterable(of_documents)):
+            yield (
+                name,
+                Retokenised(
+                    *(index, trial.request, trial.run, trial.partial),
+                    documents=documents,
+                    topics=dict(zip(trial.queries, map(Counter, of_topics), strict=True)),
+                    cf=cf,
+                    df=Counter(chain.from_iterable(documents.values())),
+                ),
             )
-            residuals.append(misfit(listing, reference.score(scorer, theirs), trial.run.scored))
-        return float(np.linalg.norm(np.concatenate(residuals)))
-
-    others = OTHERS.get(index.analysis.language, {})
-    distances = {name: distance(analysis) for name, analysis in others.items() if analysis != index.analysis}
-    best = min(distances, key=distances.__getitem__, default=None)
-    if best is None or distances[best] >= BETTER_FIT * np.linalg.norm(trial.misfit(Variant(model))):
-        return None
-    return f"the model fits the run far better with {best}"
-
-
-def analyzer_signs(trial: Trial, model: Retrieval) -> str | None:
-    """Why the analyzer seems to be the cause, if it does."""
-    return _better_analyzer(trial, model) or _unequal_twins(trial, model)

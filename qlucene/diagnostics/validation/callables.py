@@ -11,7 +11,6 @@ from qlucene.diagnostics.exhaustive import score_collection
 from qlucene.diagnostics.exporting import CollectionCounts, collection_counts
 from qlucene.index.index import Index
 from qlucene.pipeline.scorer import Plan
-from qlucene.query import Topics
 
 Search = Callable[[Any], Iterable[Any]]
 """From a query to its hits: ids, pairs of id and score, Pyserini's hits, or a dict from id to score."""
@@ -28,7 +27,7 @@ def _fields(hit: Any) -> dict[str, Any]:
     return {"docno": hit[0], "score": hit[1]} if isinstance(hit, tuple | list) else {"docno": hit}
 
 
-def run_of_search(search: Search, topics: Topics) -> pd.DataFrame:
+def run_of_search(search: Search, topics: Mapping[str, Any]) -> pd.DataFrame:
     rows = []
     for qid, query in topics.items():
         hits = search(query)

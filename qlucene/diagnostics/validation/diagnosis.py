@@ -7,14 +7,10 @@ import numpy as np
 import pandas as pd
 
 from qlucene.console import counted, examples
-from qlucene.diagnostics.validation.analyzers import analyzer_signs
 from qlucene.diagnostics.validation.matching import MISSING, ORDER, SCORES
-from qlucene.diagnostics.validation.trial import Outcome, Trial
-from qlucene.diagnostics.validation.variants import likely_faults
-from qlucene.models import reference
-from qlucene.pipeline.retrieval import Retrieval
-
-_EXPORT = "give the other side our terms with `qlucene export`"
+from qlucene.diagnostics.validation.slips import formula
+from qlucene.diagnostics.validation.trial import Outcome, Trial, Variant
+from qlucene.pipeline.scorer import Plan
 
 
 @dataclass(frozen=True)
@@ -29,10 +25,10 @@ class CounterExample:
     """docno, the run's rank (from 1) and score, the model's score (expected), length, and the terms held."""
 
 
-def equivalence(outcome: Outcome) -> str:
+def equivalence(outcome: Outcome, plan: Plan) -> str:
     if not outcome.scored:
         return "The run has no scores, and its order is the model's."
-    queries = outcome.plan.queries
+    queries = plan.queries
     told = np.array([each.checks > 0 for each in outcome.matches.values()])
     scales = np.array([each.scale for each in outcome.matches.values()])[told]
     known = {
@@ -66,19 +62,20 @@ def faults(trial: Trial, outcome: Outcome) -> str:
     )
 
 
-def counter_example(trial: Trial, outcome: Outcome) -> CounterExample:
-    queries = outcome.plan.queries
+def counter_example(trial: Trial, outcome: Outcome, variant: Variant) -> CounterExample:
+    plan = trial.plan(variant, trial.queries)
+    queries = plan.queries
     qid, fault = min(
         outcome.faults.items(),
         key=lambda each: (each[1].kind != SCORES, len(each[1].docnos), len(queries[each[0]])),
     )
     position, listing = queries.positions[qid], trial.run.listings[qid]
-    model = outcome.plan.model_for(position)
-    (evidence,) = outcome.plan.part(position, position + 1).evidence([fault.docnos])
+    model = plan.model_for(position)
+    (evidence,) = plan.part(position, position + 1).evidence([fault.docnos])
     ranks = pd.array(range(1, len(listing.docnos) + 1), "Int64")
     documents = pd.DataFrame({"rank": ranks, "score": listing.scores}, listing.docnos).reindex(fault.docnos)
     documents = documents.assign(
-        expected=model.presented(reference.score(model, evidence), evidence.weights),
+        expected=model.presented(formula(model, evidence), evidence.weights),
         length=evidence.length,
         terms=[
             " ".join(f"{term}:{tf:g}" for term, tf in zip(evidence.terms, row, strict=True) if tf)
@@ -86,12 +83,3 @@ def counter_example(trial: Trial, outcome: Outcome) -> CounterExample:
         ],
     )
     return CounterExample(qid, dict(queries[qid]), fault.kind, documents.reset_index(names="docno"))
-
-
-def likely_cause(trial: Trial, model: Retrieval) -> tuple[str, bool]:
-    """The likely cause of wrong scores, and whether it is the analyzer."""
-    if slip := next((each for each in likely_faults(model) if trial.fitting(each)), None):
-        return f"The run fits {slip.name}.", False
-    if signs := analyzer_signs(trial, model):
-        return f"The analyzer is the likely cause: {signs}. To settle it, {_EXPORT}.", True
-    return f"The cause is not a known one. To rule out the analyzer, {_EXPORT}.", False

@@ -23,6 +23,9 @@ class Listing(NamedTuple):
     def head(self, hits: int) -> "Listing":
         return Listing(*(column[:hits] for column in self))
 
+    def where(self, kept: Array) -> "Listing":
+        return Listing(*(column[kept] for column in self))
+
     def logarithm(self) -> "Listing":
         """For a run of probabilities, where the model has their logarithms."""
         return Listing(self.docnos, *(np.log(np.maximum(column, 1e-320)) for column in self[1:]))
@@ -37,13 +40,21 @@ class ListedRun(NamedTuple):
     unit: float
     """The coarsest step to which its scores were rounded."""
 
+    def logarithms(self) -> "ListedRun | None":
+        """If the scores could be probabilities."""
+        if not all(((each.scores > 0) & (each.scores <= 1)).all() for each in self.listings.values()):
+            return None
+        return ListedRun({qid: each.logarithm() for qid, each in self.listings.items()}, True, np.inf)
+
 
 def _float32_step(scores: Array) -> Array:
     return np.spacing(np.minimum(np.abs(scores), -_LOWEST).astype(np.float32)).astype(float)
 
 
 def _whole(multiples: Array) -> bool:
-    return bool(np.allclose(multiples, np.rint(multiples), rtol=1e-15, atol=1e-7))
+    """A tiny number, such as a product of probabilities, is no rounded 0."""
+    nearest = np.rint(multiples)
+    return bool(np.allclose(multiples, nearest, rtol=1e-15, atol=1e-7) and not multiples[nearest == 0].any())
 
 
 def _units(scores: Array, decimals: int | None) -> Array:
@@ -59,7 +70,8 @@ def _by_anserini(scores: Array, gaps: Array, ranks: Array) -> bool:
     """Anserini rounds to four decimals, then lowers the nth score of a chain of close ones by n/10^6."""
     noise = _float32_step(scores) + 0.6 * _ANSERINI_NUDGE
     heads = gaps > _ANSERINI_UNIT + _ANSERINI_NUDGE * ranks + 2 * noise
-    rounded = np.abs(scores - np.round(scores, 4)) <= noise
+    tiny = (scores > 0) & (scores < _ANSERINI_UNIT / 2)  # Anserini would have written 0
+    rounded = (np.abs(scores - np.round(scores, 4)) <= noise) & ~tiny
     # Taking out a query's own document can leave a lowered score at the head of its chain.
     return bool(heads.any() and rounded[heads].mean() > 0.9 and (scores >= -_ANSERINI_NUDGE * ranks).all())
 

@@ -3,25 +3,29 @@
 import functools
 import math
 import os
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
+import shlex
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import pandas as pd
 
 from qlucene.console import hushed
+from qlucene.diagnostics.validation import causes
 from qlucene.diagnostics.validation.callables import Formula, Search, run_of_scorer, run_of_search
 from qlucene.diagnostics.validation.diagnosis import (
     CounterExample,
     counter_example,
     equivalence,
     faults,
-    likely_cause,
 )
-from qlucene.diagnostics.validation.listings import NO_HITS, ListedRun, listed
+from qlucene.diagnostics.validation.listings import NO_HITS, listed
+from qlucene.diagnostics.validation.tokens import indexed, joined
 from qlucene.diagnostics.validation.trial import Outcome, Trial, Variant
 from qlucene.diagnostics.validation.variants import (
+    EMPTY_COUNTED,
     REVERSED,
+    meaning,
     named_variants,
     other_values,
 )
@@ -29,7 +33,6 @@ from qlucene.formats.align import pair_ids
 from qlucene.formats.runs import read_run
 from qlucene.index.index import Index
 from qlucene.index.preparing import TopicsLike, as_topics, topics_of
-from qlucene.models import LanguageModel
 from qlucene.pipeline.parser import System, parse_model
 from qlucene.pipeline.request import RemoveQuery
 from qlucene.pipeline.retrieval import Retrieval
@@ -50,11 +53,13 @@ class Validation:
     verdict: str
     """equal, rank-equivalent, variant, parameter, different, or undecided if the run shows too little."""
     reason: str
+    """A paragraph. Further lines say what to do next: a sentence, then any Python and shell commands."""
     variant: str | None = None
-    """Lucene's, Terrier's, reversed lambda, or the textbook's."""
+    """Lucene's, Terrier's, reversed lambda, empty documents counted, or the textbook's."""
     parameters: dict[str, Any] = field(default_factory=dict)
     """The values that the run seems to have, where they are not the model's."""
     analyzer_suspected: bool = False
+    """Whether the run was reproduced on another tokeniser's tokens."""
     counter_example: CounterExample | None = None
 
     @property
@@ -62,53 +67,68 @@ class Validation:
         return self.verdict in (EQUAL, EQUIVALENT)
 
 
-def _as_probabilities(trial: Trial, model: Retrieval) -> Outcome | None:
-    listings = trial.run.listings
-    if not isinstance(model.model, LanguageModel) or not all(
-        ((each.scores > 0) & (each.scores <= 1)).all() for each in listings.values()
-    ):
-        return None
-    logarithms = ListedRun({qid: each.logarithm() for qid, each in listings.items()}, True, math.inf)
-    return replace(trial, run=logarithms).fitting(Variant(model))
+def _accepted(trial: Trial, model: Retrieval, outcome: Outcome) -> str:
+    if outcome.equal:
+        reason = "Every score is the model's, within rounding."
+    else:
+        reason = equivalence(outcome, trial.plan(Variant(model), trial.queries))
+    if outcome.strays:
+        reason += " The run also ranks documents that a search returns only with --candidates all, if at all."
+    return reason
 
 
-def _alternatives(trial: Trial, model: Retrieval) -> Iterator[tuple[Variant, dict[str, Any]]]:
-    """The named variants, then other parameter values for the model and for those variants."""
-    variants = list(named_variants(model))
-    yield from ((variant, {}) for variant in variants)
+def _with_other_values(
+    trial: Trial, model: Retrieval, variants: Sequence[Variant]
+) -> Iterator[tuple[Variant, dict[str, Any]]]:
     for variant in (Variant(model), *(each for each in variants if each.name != REVERSED)):
         for values in other_values(trial, variant):
             yield variant._replace(model=variant.model.with_values(values)), values
 
 
 def _judged(
-    trial: Trial, model: Retrieval, outcome: Outcome, verdict: Callable[..., Validation]
+    trial: Trial, model: Retrieval, outcome: Outcome, verdict: Callable[..., Validation], command: str | None
 ) -> Validation:
-    if not trial.accounts_for(outcome) and (logarithms := _as_probabilities(trial, model)):
-        if not logarithms.faults:
+    """`command` checks the run on the other side's own tokens. It is None if those are known to be ours."""
+
+    def different(reason: str, **more: Any) -> Validation:
+        return verdict(
+            DIFFERENT, reason, counter_example=counter_example(trial, outcome, Variant(model)), **more
+        )
+
+    def instead(others: Iterable[tuple[Variant, dict[str, Any]]]) -> Validation | None:
+        for other, values in others:
+            if found := trial.fitting(other):
+                named = f"{other.name} variant ({other.model})" if other.name else other.model
+                if other.name in (REVERSED, EMPTY_COUNTED):
+                    named = f"the {named}"
+                reason = f"The run is not {model}, but {named}.{meaning(other)}{faults(trial, found)}"
+                return verdict(PARAMETER if values else VARIANT, reason, other.name or None, values)
+        return None
+
+    if not trial.accounts_for(outcome) and (of_logs := causes.in_logarithms(trial, model)):
+        if (found := of_logs.fitting(Variant(model))) and not found.faults:
             return verdict(EQUIVALENT, "The scores are probabilities, where the model has their logarithms.")
-        outcome = logarithms
+        outcome = found or outcome
     if trial.accounts_for(outcome):
         if outcome.faults:
-            reason = f"The scores fit the model.{faults(trial, outcome)}"
-            return verdict(DIFFERENT, reason, counter_example=counter_example(trial, outcome))
-        more = " The run also ranks documents that a search returns only with --candidates all, if at all."
-        if outcome.equal:
-            return verdict(
-                EQUAL, "Every score is the model's, within rounding." + more * bool(outcome.strays)
-            )
-        return verdict(EQUIVALENT, equivalence(outcome) + more * bool(outcome.strays))
-    for other, values in _alternatives(trial, model):
-        if found := trial.fitting(other):
-            named = f"{other.name} variant ({other.model})" if other.name else other.model
-            reason = f"The run is not {model}, but {named}.{faults(trial, found)}"
-            return verdict(PARAMETER if values else VARIANT, reason, other.name or None, values)
+            return different(f"The scores fit the model.{faults(trial, outcome)}")
+        return verdict(EQUAL if outcome.equal else EQUIVALENT, _accepted(trial, model, outcome))
+    refuted = trial.refutes(outcome)  # if it is not, any slip that is slight enough would seem to fit
+    variants = [each for each in named_variants(trial, model) if refuted or not each.slips]
+    if named := instead((variant, {}) for variant in variants):
+        return named
+    # One slip comes before an estimate, which can mimic it: in jm, a wrong total under cf is another lambda.
+    cause = causes.one_slip(trial, model) if refuted else None
+    if not cause and (estimated := instead(_with_other_values(trial, model, variants))):
+        return estimated
     if not outcome.faults:
         more = "more hits for each topic, or more decimals" if trial.run.scored else "scores, or more hits"
         return verdict(UNDECIDED, f"The run is too slight to tell the model from a wrong one. Give {more}.")
-    cause, suspected = likely_cause(trial, model)
-    reason, example = cause + faults(trial, outcome), counter_example(trial, outcome)
-    return verdict(DIFFERENT, reason, analyzer_suspected=suspected, counter_example=example)
+    if not refuted:
+        return different(faults(trial, outcome).strip())
+    cause = cause or causes.further_cause(trial, model, command)
+    reason = "\n".join([cause.finding + faults(trial, cause.outcome or outcome), *cause.advice])
+    return different(reason, parameters=cause.values, analyzer_suspected=cause.tokeniser)
 
 
 def validate(
@@ -121,16 +141,21 @@ def validate(
     remove_query: RemoveQuery = False,
     qrels: pd.DataFrame | None = None,
     reading: Reading = Reading(),
+    same_tokens: bool = False,
 ) -> Validation:
     """Say whether a run is the model's, and if not, what it is.
 
     `run` is a DataFrame, a file, or a function from a query to its hits. `partial` checks only the hits
     that it has, for a rerank or a run on some of the topics. `qrels` are for `+rm3:judged=true`.
+    `same_tokens` says that the run was made on the index's own terms, so no other tokeniser is tried.
     """
     asked = parse_model(model)
     scoring, partial = asked.require_scoring(math.inf), partial or asked.first is not asked
     scoring.model.check_search()
     topics = as_topics(topics)
+    words = ["qlucene crosscheck --tokens tokens.json --model", shlex.quote(str(asked)), "--run"]
+    words += [shlex.quote(os.fspath(run)) if isinstance(run, str | os.PathLike) else "RUN"]
+    words += [flag for flag, given in (("--partial", partial), ("--remove-query", remove_query)) if given]
     if isinstance(run, str | os.PathLike):
         run = read_run(run, reading, stated_ranks=True)
     elif callable(run):
@@ -149,7 +174,25 @@ def validate(
         Validation, str(asked), len(qids), len(run), theirs.unit if theirs.scored else None
     )
     with hushed():
-        return _judged(trial, scoring, outcome, verdict)
+        return _judged(trial, scoring, outcome, verdict, None if same_tokens else " ".join(words))
+
+
+def validate_tokens(
+    documents: Mapping[Any, Sequence[str]],
+    topics: Mapping[Any, Sequence[str]],
+    model: System,
+    run: pd.DataFrame | StrPath | Search,
+    **options: Any,
+) -> Validation:
+    """Validate a run on the other side's own tokens: a list of them for each document and each topic.
+
+    A function for `run` is given a topic's list. `options` are those of `validate`.
+    """
+    queries = joined(topics, "topic")
+    if callable(run):
+        run = run_of_search(run, {str(qid): tokens for qid, tokens in topics.items()})
+    with indexed(documents) as index:
+        return validate(index, queries, model, run, same_tokens=True, **options)
 
 
 def validate_scorer(index: Index, topics: TopicsLike, model: System, scorer: Formula) -> Validation:
@@ -160,4 +203,4 @@ def validate_scorer(index: Index, topics: TopicsLike, model: System, scorer: For
     queries, scoring = index.prepare(topics), parse_model(model).require_scoring()
     scoring.model.check_search()
     run = run_of_scorer(scorer, index, index.plan(queries, scoring))
-    return validate(index, queries, model, run, partial=True)
+    return validate(index, queries, model, run, partial=True, same_tokens=True)

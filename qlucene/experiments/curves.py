@@ -28,11 +28,12 @@ VALUES = {
     "delta": _FRACTIONS,
 }
 """The smoothing parameters, and the points of their curves."""
+_TIE = 1e-12
 RECALLS = [step / 10 for step in range(11)]
 FEWEST_TOPICS, MOST_TOPICS, MOST_TERMS = 50, 250, 4000
-"""A ladder takes a sample of many topics, and a smaller one of long queries."""
-FEWEST_ON_LADDER, MOST_SCORES = 10, 4_000_000
-"""Each rung of a ladder scores every document for every topic."""
+"""The breakdown of Lucene's departures takes a sample of many topics, and a smaller one of long queries."""
+FEWEST_IF_LARGE, MOST_SCORES = 10, 4_000_000
+"""Each step of that breakdown scores every document for every topic."""
 
 
 def precision_recall(result: Result, measure: str) -> pd.DataFrame:
@@ -46,10 +47,10 @@ def precision_recall(result: Result, measure: str) -> pd.DataFrame:
 
 
 def sampled(collection: Collection, seed: int) -> Collection:
-    """The collection with as many of its judged topics as a ladder can afford, drawn at random."""
+    """The collection with as many of its judged topics as a breakdown can afford, drawn at random."""
     request = collection.request
     topics = np.random.default_rng(seed).permutation(collection.qrels["qid"].unique())[:MOST_TOPICS]
-    topics = topics[: max(FEWEST_ON_LADDER, MOST_SCORES // collection.audit.documents)]
+    topics = topics[: max(FEWEST_IF_LARGE, MOST_SCORES // collection.audit.documents)]
     terms = np.cumsum([len(request.queries.get(qid, ())) for qid in topics])
     chosen = set(topics[: max(FEWEST_TOPICS, np.count_nonzero(terms <= MOST_TERMS))])
     qrels = collection.qrels[collection.qrels["qid"].isin(chosen)]
@@ -105,12 +106,26 @@ def sensitivity(
     return pd.DataFrame(curves, pd.Index(values, name=key)).rename_axis(columns=measure)
 
 
-def ladders(
+def peaks(curves: pd.DataFrame) -> pd.DataFrame:
+    """For each `model` of `sensitivity`, its `best` value, the point it is `at`, and the `kind` of curve.
+
+    That is "flat", "edge" if only the first or last point has the best value, and otherwise "peak".
+    """
+    rows = []
+    for model, curve in curves.items():
+        tied = curve.index[np.isclose(curve, curve.max(), rtol=0, atol=_TIE)]
+        inner = [point for point in tied if curve.index.min() < point < curve.index.max()]
+        kind = "flat" if len(tied) == len(curve) else "peak" if inner else "edge"
+        rows.append((model, curve.max(), (inner or tied)[0], kind))
+    return pd.DataFrame(rows, columns=["model", "best", "at", "kind"])
+
+
+def breakdowns(
     collection: Collection, models: Iterable[Model], measure: str, testing: Testing
 ) -> Iterator[Departures | str]:
     """From the first of each of Lucene's likelihood models, or else from its BM25, down to the exact one.
 
-    Where there is no ladder, the reason stands in its place.
+    Where there is no breakdown, the reason stands in its place.
     """
     request, firsts = collection.request, dict[str, Model]()
     for model in models:

@@ -156,8 +156,8 @@ def lengths_figure(values: pd.DataFrame, across: str, up: str, order: Sequence[s
 
 
 @_styled()
-def ladder_figure(values: pd.Series, title: str) -> Figure:
-    """A measure on each rung, with a bar for its change from the rung above."""
+def departures_figure(values: pd.Series, title: str) -> Figure:
+    """A measure after each step, with a bar for its change from the step above."""
     figure = _figure(0.85 + 0.23 * len(values))
     axes, rows, changes = figure.subplots(), np.arange(len(values)), np.diff(values)
     colours = np.where(changes < 0, _WORSE, _BETTER)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlencode
 
 import pandas as pd
 
@@ -14,6 +15,7 @@ from qlucene.experiments.comparison import Comparison, Result
 from qlucene.experiments.naming import file_name
 from qlucene.report import figures
 from qlucene.report.crosschecks import departure_tables
+from qlucene.report.findings import finding
 from qlucene.report.pages import write_page
 from qlucene.report.rankings import topic_view
 from qlucene.report.summaries import choices_table, lengths_table, means_table, score_tables
@@ -22,6 +24,7 @@ from qlucene.storage import StrPath
 
 FIGURES = "figures"
 _LENGTHS = {"query-length": "query length (terms)", "document-length": "length of relevant documents (terms)"}
+_REMARKS = {"peak": "", "edge": "at the grid's edge", "flat": "the same at every point"}
 
 
 @dataclass
@@ -31,26 +34,34 @@ class _Gallery:
     folder: Path
     names: list[str]
 
-    def add(self, name: str, figure: figures.Figure, caption: str) -> dict[str, str]:
+    def add(self, name: str, figure: figures.Figure, caption: str) -> dict[str, Any]:
         self.names.append(stem := file_name(name, self.names))
         svg = figures.inline_svg(figure)
         for suffix in ("pdf", "png"):
             figures.save_figure(figure, self.folder / f"{stem}.{suffix}")
-        return {"svg": svg, "caption": caption, "file": f"{FIGURES}/{self.folder.name}/{stem}"}
+        return {"svg": svg, "caption": caption, "name": stem}
 
 
-def _differences(result: Result, measure: str, gallery: _Gallery) -> list[dict[str, str]]:
+def _differences(result: Result, measure: str, gallery: _Gallery) -> list[dict[str, Any]]:
     scores, values = result.scores, result.scores.of(measure)
     differences = values.drop(columns=scores.baseline).sub(values[scores.baseline], axis=0)
     reach = differences.abs().to_numpy().max(initial=0.01)
-    return [
-        gallery.add(
-            f"differences-{row.model}",
-            figures.differences_figure(differences[row.model], measure, reach),
-            f"{row.wins:,} won, {row.ties:,} tied, {row.losses:,} lost",
-        )
-        for row in scores.tests(measure).itertuples()
-    ]
+    shown = []
+    for row in scores.tests(measure).itertuples():
+        own = differences[row.model]
+        figure = figures.differences_figure(own, measure, reach)
+        caption = f"{row.wins:,} won, {row.ties:,} tied, {row.losses:,} lost"
+        added = gallery.add(f"differences-{row.model}", figure, caption)
+        extremes = [("Gains most", own.idxmax(), row.wins), ("Loses most", own.idxmin(), row.losses)]
+        links = [
+            (words, qid, f"{own[qid]:+.4f}", urlencode({"collection": result.name, "topic": qid}))
+            for words, qid, count in extremes
+            if count
+        ]
+        plot = figure.axes[0].get_position()  # known once the figure is drawn
+        place = {"system": values.columns.get_loc(row.model), "left": plot.x0, "right": plot.x1}
+        shown.append(added | place | {"links": links})
+    return shown
 
 
 def _precision(result: Result, measure: str, gallery: _Gallery) -> dict[str, Any]:
@@ -76,17 +87,31 @@ def _by_length(result: Result, measure: str, by: str, gallery: _Gallery) -> dict
     return {"figure": shown, "table": lengths_table(result, by)}
 
 
-def _ladder(ladder: Departures | str, measure: str, gallery: _Gallery) -> dict[str, Any] | str:
-    if isinstance(ladder, str):
-        return ladder
-    assert ladder.effects is not None
-    rungs = ladder.effects.iloc[:-1]
+def _sensitivity(frame: pd.DataFrame, order: list[str], gallery: _Gallery) -> dict[str, Any]:
+    key, measure, peaks = str(frame.index.name), str(frame.columns.name), curves.peaks(frame)
+    drawn = figures.sensitivity_figure({"": frame}, order)
+    columns = {"model": peaks["model"], f"best {measure}": peaks["best"]}
+    columns |= {f"at {key}": peaks["at"].map("{:,g}".format), "": peaks["kind"].map(_REMARKS)}
+    notes = [f"Tried {key} = {'; '.join(map('{:,g}'.format, frame.index))}."]
+    if (peaks["kind"] == "edge").any():
+        notes.append("A value beyond the grid's edge may do better.")
+    return {
+        "figure": gallery.add(f"sensitivity-{key}", drawn, f"{measure} by {key}"),
+        "table": Table(pd.DataFrame(columns), "The best of each curve, in-sample", notes),
+    }
+
+
+def _breakdown(departures: Departures | str, measure: str, gallery: _Gallery) -> dict[str, Any] | str:
+    if isinstance(departures, str):
+        return departures
+    assert departures.effects is not None
+    effects = departures.effects.iloc[:-1]
     values = pd.Series(
-        [rungs["before"].iloc[0], *rungs["value"]], ["Lucene", *rungs["departure"]], name=measure
+        [effects["before"].iloc[0], *effects["value"]], ["Lucene", *effects["departure"]], name=measure
     )
-    drawn = figures.ladder_figure(values, f"From {ladder.lucene} to {ladder.exact}")
-    figure = gallery.add(f"departures-{ladder.lucene}", drawn, f"{measure} after each step")
-    steps, *more = departure_tables(ladder)
+    drawn = figures.departures_figure(values, f"From {departures.lucene} to {departures.exact}")
+    figure = gallery.add(f"departures-{departures.lucene}", drawn, f"{measure} after each step")
+    steps, *more = departure_tables(departures)
     return {"figure": figure, "table": steps, "more": more}
 
 
@@ -104,6 +129,8 @@ def _collection(result: Result, folder: Path, share: float) -> dict[str, Any]:
     order = list(dict.fromkeys([*scores.systems, *(name for frame in sweeps.values() for name in frame)]))
     return {
         "name": result.name,
+        "finding": finding(scores, result.name),
+        "folder": f"{FIGURES}/{folder.name}",
         "measure": measure,
         "baseline": scores.baseline,
         "documents": result.collection.audit.documents,
@@ -116,15 +143,10 @@ def _collection(result: Result, folder: Path, share: float) -> dict[str, Any]:
         ],
         "differences": _differences(result, measure, gallery),
         "precision": _precision(result, measure, gallery),
-        "sensitivity": [
-            gallery.add(
-                f"sensitivity-{key}", figures.sensitivity_figure({"": frame}, order), f"{measure} by {key}"
-            )
-            for key, frame in sweeps.items()
-        ],
-        "ladders": [
-            _ladder(each, measure, gallery)
-            for each in curves.ladders(sample, models, measure, scores.testing)
+        "sensitivity": [_sensitivity(frame, order, gallery) for frame in sweeps.values()],
+        "breakdowns": [
+            _breakdown(each, measure, gallery)
+            for each in curves.breakdowns(sample, models, measure, scores.testing)
         ],
         "lengths": [_by_length(result, measure, by, gallery) for by in _LENGTHS],
         "view": topic_view(result, measure, share),
@@ -149,11 +171,11 @@ def _across(comparison: Comparison) -> Table:
 
 def write_report(comparison: Comparison, path: StrPath) -> None:
     """Write the page, which needs no other file, and in a folder beside it its figures as PDF and PNG."""
-    results, parts, homes = comparison.results, [], list[str]()
+    results, parts, folders = comparison.results, [], list[str]()
     with hushed(), progress("Making the report", len(results)) as advance:
         for result in results:
-            homes.append(file_name(result.name, homes))
-            parts.append(_collection(result, Path(path).parent / FIGURES / homes[-1], 1 / len(results)))
+            folders.append(file_name(result.name, folders))
+            parts.append(_collection(result, Path(path).parent / FIGURES / folders[-1], 1 / len(results)))
             advance(1)
     across = _across(comparison) if len(results) > 1 else None
     write_page(path, "report.html", parts=parts, across=across, version=version("qlucene"))

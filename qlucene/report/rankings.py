@@ -16,6 +16,7 @@ from qlucene.models.reference import Evidence
 from qlucene.pipeline.retrieval import Retrieve
 from qlucene.pipeline.runner import Runner
 from qlucene.pipeline.scorer import Plan
+from qlucene.report.misses import NO_MISSES, Misses, misses, reasons
 from qlucene.report.pages import excerpt, query_text, word_forms
 
 DEPTH = 10
@@ -23,6 +24,8 @@ UNITS = 1000
 """To a point of score: whole numbers take less room."""
 HITS, DOCUMENTS, CONTRIBUTIONS, TEXT_BYTES = 200_000, 20_000, 600_000, 4_000_000
 """What a page may hold, shared among its collections. These keep it to some 10 MB."""
+LEFT_OUT_BYTES = 1_000_000
+"""For the queries of the topics whose rankings do not fit."""
 MOST_TERMS, LONGEST_TEXT, LONGEST_QUERY = 20, 3000, 1500
 
 _Tops = dict[str, tuple[Array, Array]]
@@ -36,30 +39,53 @@ def _tops(run: pd.DataFrame) -> _Tops:
     return {str(qid): (docnos[rows], scores[rows]) for qid, rows in top.groupby("qid").indices.items()}
 
 
-def _affordable(values: pd.DataFrame, tops: dict[str, _Tops], share: float) -> list[str]:
-    """The topics that fit the page, taken from those on which the systems differ most."""
+def _affordable(
+    values: pd.DataFrame,
+    baseline: str,
+    tops: dict[str, _Tops],
+    missed: dict[str, dict[str, Misses]],
+    share: float,
+) -> tuple[list[str], int]:
+    """The topics that fit the page, and the number of their hits.
+
+    Each system's largest gain and loss are always there, then the topics on which the systems differ most.
+    """
+    changes = values.sub(values[baseline], axis=0)
+    chosen = {*changes.idxmax()[changes.max() > 0], *changes.idxmin()[changes.min() < 0]}
     spread = (values.max(axis=1) - values.min(axis=1)).sort_values(ascending=False, kind="stable")
-    chosen, docnos = set(), set[str]()
-    for qid in spread.index[: max(1, int(share * HITS / DEPTH / len(tops)))]:
-        chosen.add(qid)
-        docnos.update(*(top.get(qid, _NO_HITS)[0] for top in tops.values()))
-        if len(docnos) > share * DOCUMENTS:
+    docnos, hits = set[str](), 0
+    for qid in dict.fromkeys([*chosen, *spread.index]):
+        if qid not in chosen and (hits >= share * HITS or len(docnos) > share * DOCUMENTS):
             break
-    return [qid for qid in values.index if qid in chosen]
+        chosen.add(qid)
+        for name, top in tops.items():
+            lower = [miss.docno for miss in missed[name].get(qid, NO_MISSES).shown]
+            docnos.update(top.get(qid, _NO_HITS)[0], lower)
+            hits += DEPTH + len(lower)
+    return [qid for qid in values.index if qid in chosen], hits
+
+
+def _left_out(result: Result, values: pd.DataFrame, share: float) -> list[dict[str, Any]]:
+    """Enough of the topics without rankings to find them and show their scores."""
+    size = min(LONGEST_QUERY, int(share * LEFT_OUT_BYTES / max(len(values), 1)))
+    queries = result.collection.dataset.topics
+    return [
+        {"id": qid, "values": row, "text": excerpt(query_text(queries.get(qid, "")), size)}
+        for qid, row in zip(values.index, values.round(6).to_numpy().tolist(), strict=True)
+    ]
 
 
 def _evidence(
-    result: Result, name: str, top: _Tops, topics: list[str]
+    result: Result, name: str, docnos: dict[str, list[str]]
 ) -> Iterator[tuple[str, Plan, Model, Evidence]]:
     """For each topic with hits, the model that scored them: with its fold's parameters and its estimates."""
     index, request, tuning = result.collection.index, result.collection.request, result.tunings.get(name)
     folds = [(tuning.model_at(each.point), each.topics) for each in tuning.choices] if tuning else []
-    shown = top.keys() & topics
-    for model, qids in folds or [(result.models[name], topics)]:
-        queries = request.queries.select(qid for qid in qids if qid in shown)
+    for model, qids in folds or [(result.models[name], list(docnos))]:
+        queries = request.queries.select(qid for qid in qids if qid in docnos)
         if queries and (scoring := model.scoring(DEPTH)):
             plan = Runner(index, replace(request, queries=queries)).plan(scoring)
-            for position, evidence in enumerate(plan.evidence([top[qid][0] for qid in queries])):
+            for position, evidence in enumerate(plan.evidence([docnos[qid] for qid in queries])):
                 yield plan.queries.ids[position], plan, plan.model_for(position), evidence
 
 
@@ -102,8 +128,12 @@ def topic_view(result: Result, measure: str, share: float = 1) -> dict[str, Any]
     collection, index = result.collection, result.collection.index
     values = result.scores.of(measure)
     tops = {name: _tops(result.runs[name]) for name in values}
-    qids = _affordable(values, tops, share)
-    most = min(MOST_TERMS, max(1, int(share * CONTRIBUTIONS / DEPTH / len(tops) / len(qids))))
+    qrels, level = collection.qrels, relevance_level(measure)
+    relevant = qrels[qrels["label"] >= level]
+    missed = misses({name: result.runs[name] for name in values}, relevant, DEPTH)
+    indexed = set(relevant["docno"][index.contains(relevant["docno"].to_numpy(object))])
+    qids, count = _affordable(values, result.scores.baseline, tops, missed, share)
+    most = min(MOST_TERMS, max(1, int(share * CONTRIBUTIONS / count)))
     numbers: dict[str, int] = {}
     topics: dict[str, dict[str, Any]] = {
         qid: {"id": qid, "values": row, "judged": [], "relevant": 0, "rankings": []}
@@ -112,23 +142,37 @@ def topic_view(result: Result, measure: str, share: float = 1) -> dict[str, Any]
         for qid, row in zip(qids, values.loc[qids].to_numpy().tolist(), strict=True)
     }
     for name, top in tops.items():
+        explained = {}
         for qid, topic in topics.items():
             docnos, scores = top.get(qid, _NO_HITS)
             hits = zip(docnos, scores.round(4).tolist(), strict=True)
             ranking = [[numbers.setdefault(docno, len(numbers)), score] for docno, score in hits]
-            topic["rankings"].append({"hits": ranking})
-        for qid, plan, model, evidence in _evidence(result, name, top, qids) if name in result.models else ():
+            below = missed[name].get(qid, NO_MISSES)
+            lower = [
+                {"rank": rank, "hit": [numbers.setdefault(docno, len(numbers)), score and round(score, 4)]}
+                for docno, rank, score in below.shown
+            ]
+            topic["rankings"].append({"hits": ranking, "lower": lower} | below.counts())
+            if ranking:
+                explained[qid] = [*docnos, *(miss.docno for miss in below.shown if miss.docno in indexed)]
+        for qid, plan, model, evidence in _evidence(result, name, explained) if name in result.models else ():
             own = topics[qid]["rankings"][-1]
             if (terms := evidence.terms.tolist()) != topics[qid]["terms"]:
                 own["terms"] = terms
             if Retrieve(model) != result.models[name]:
                 own["model"] = shareable(str(model))
-            for hit, account in zip(own["hits"], _accounts(model, evidence, most), strict=True):
+            shown = missed[name].get(qid, NO_MISSES).shown
+            known = [pair for pair in zip(own["lower"], shown, strict=True) if pair[1].docno in indexed]
+            told = reasons(model, evidence, [miss for _, miss in known])
+            for (entry, _), (score, why) in zip(known, told, strict=True):
+                entry["hit"][1] = score
+                entry |= why
+            scored = [*own["hits"], *(entry["hit"] for entry, _ in known)]
+            for hit, account in zip(scored, _accounts(model, evidence, most), strict=True):
                 hit += account
             listed = zip(top[qid][0], (evidence.terms[hit[4::3]] for hit in own["hits"]), strict=True)
             if any(map(any, lenders := [_lenders(plan, docno, terms) for docno, terms in listed])):
                 own["lenders"] = lenders
-    qrels, level = collection.qrels, relevance_level(measure)
     for qid, docno, label in qrels[qrels["qid"].isin(qids)][["qid", "docno", "label"]].to_numpy().tolist():
         topics[qid]["relevant"] += label >= level
         topics[qid]["judged"] += [(numbers[docno], label)] if docno in numbers else []
@@ -145,6 +189,8 @@ def topic_view(result: Result, measure: str, share: float = 1) -> dict[str, Any]
         "level": level,
         "units": UNITS,
         "topics": list(topics.values()),
+        "left_out": _left_out(result, values.drop(qids), share),
+        "without_own": [qid for qid in qids if qid in collection.request.excluded],
         "documents": list(zip(numbers, lengths.tolist(), texts, strict=True)),
         "forms": word_forms(index, texts, terms),
         "limits": {"depth": DEPTH, "terms": most, "bytes": size},

@@ -57,7 +57,7 @@ def _stop(runner: Runner, model: Stage, docnos: Sequence[str]) -> dict[str, Any]
         for docno, own in kept.groupby("docno", sort=False).indices.items()
     ]
     documents.sort(key=lambda document: document["rank"] or HITS + 1)
-    return {"model": shareable(side.model), "documents": documents, "more": len(left_out)}
+    return {"model": shareable(side.model), "documents": documents, "more": len(left_out), "hits": len(found)}
 
 
 def write_explanation(
@@ -94,8 +94,9 @@ def write_explanation(
         "sliders": made,
         "asked": asked,
         "top": TOP,
+        "deepest": HITS,
         "documents": list(zip(ids, index.lengths(ids).tolist(), texts, strict=True)),
         "forms": word_forms(index, texts, {row[0] for document in seen for row in document["rows"]}),
     }
-    write_page(path, "sliders.html", data=data, query=excerpt(query_text(query), LONGEST_TEXT), hits=HITS)
+    write_page(path, "sliders.html", data=data, query=excerpt(query_text(query), LONGEST_TEXT))
     log.info("open %s to move the sliders", path)

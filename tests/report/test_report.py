@@ -48,10 +48,16 @@ def test_contributions_add_up_to_the_scores_of_the_runs(setup, monkeypatch, mode
 
 
 def test_a_capped_page_keeps_the_topics_that_differ_most(sample, monkeypatch):
-    monkeypatch.setattr(rankings, "HITS", 90)
-    values = sample.scores.by_topic().query("measure == 'AP'").groupby("qid")["value"]
-    kept = [topic["id"] for topic in rankings.topic_view(sample, "AP")["topics"]]
-    assert set(kept) == set((values.max() - values.min()).nlargest(3).index)
+    values = sample.scores.of("AP")
+    changes = values.drop(columns="lucene-bm25").sub(values["lucene-bm25"], axis=0)
+    extremes, spread = {*changes.idxmax(), *changes.idxmin()}, values.max(axis=1) - values.min(axis=1)
+    kept = {}
+    for hits in (1, 180):
+        monkeypatch.setattr(rankings, "HITS", hits)
+        kept[hits] = {topic["id"] for topic in rankings.topic_view(sample, "AP")["topics"]}
+    assert kept[1] == extremes < kept[180]
+    assert len(kept[180]) <= 6
+    assert spread[list(kept[180] - extremes)].min() >= spread.drop(list(kept[180])).max()
 
 
 @pytest.mark.parametrize(("measure", "level"), [("AP", 1), ("AP(rel=2)", 2)])
@@ -63,15 +69,15 @@ def test_precision_by_recall_is_that_of_ir_measures(sample, measure, level):
         assert value == pytest.approx((ir_measures.IPrec(rel=level) @ recall).calc_aggregate(qrels, run))
 
 
-def test_curves_and_ladders_pass_through_the_values_of_the_table(sample):
+def test_curves_and_breakdowns_pass_through_the_values_of_the_table(sample):
     table = sample.scores.summary.query("measure == 'AP'").set_index("model")["value"]
     collection, models = curves.sampled(sample.collection, 0), curves.plain_models(sample.models.values())
     swept = qlucene.sensitivity(collection, curves.varying(models, "mu"), measure="map")
     assert list(swept) == ["lucene-qld", "dirichlet"]
     assert swept.loc[1000, "lucene-qld"] == pytest.approx(table["lucene-qld"])
     assert swept["dirichlet"].nunique() > 1
-    (ladder,) = curves.ladders(collection, models, "AP", qlucene.Testing())
-    ends = ladder.effects.iloc[-1][["before", "value"]].tolist()
+    (breakdown,) = curves.breakdowns(collection, models, "AP", qlucene.Testing())
+    ends = breakdown.effects.iloc[-1][["before", "value"]].tolist()
     assert ends == pytest.approx(swept.loc[1000].tolist())
 
 
@@ -79,8 +85,17 @@ def test_the_reports_curve_is_of_all_topics(sample, monkeypatch, tmp_path):
     monkeypatch.setattr(curves, "MOST_TOPICS", 6)
     monkeypatch.setattr(overview._Gallery, "add", lambda self, name, figure, caption: figure)
     monkeypatch.setattr(overview.figures, "sensitivity_figure", lambda panels, order: panels[""])
-    (curve,) = overview._collection(sample, tmp_path, 1)["sensitivity"]
+    monkeypatch.setattr(overview, "_differences", lambda *_: [])
+    ((curve, best),) = (each.values() for each in overview._collection(sample, tmp_path, 1)["sensitivity"])
+    assert best.frame["best AP"].tolist() == curve.max().tolist()
     assert curve.loc[1000, "lucene-qld"] == pytest.approx(sample.scores.of("AP")["lucene-qld"].mean())
+
+
+def test_a_curves_best_is_at_the_edge_only_if_no_inner_point_equals_it():
+    values = {"up": [1, 2, 3], "down": [3, 2, 1], "peak": [1, 3, 2], "plateau": [3, 3, 1], "flat": [3, 3, 3]}
+    peaks = curves.peaks(pd.DataFrame(values, [10, 100, 1000]))
+    assert peaks["at"][:4].tolist() == [1000, 10, 100, 100]
+    assert peaks["kind"].tolist() == ["edge", "edge", "peak", "peak", "flat"]
 
 
 def test_sensitivity_to_any_parameter(sample):
@@ -113,7 +128,7 @@ def test_a_sample_of_topics_is_seeded(sample, monkeypatch):
     assert set(first.qrels["qid"]) == set(first.queries)
 
 
-def test_a_ladder_takes_fewer_topics_of_a_larger_collection(sample, monkeypatch):
+def test_a_breakdown_takes_fewer_topics_of_a_larger_collection(sample, monkeypatch):
     monkeypatch.setattr(curves, "MOST_SCORES", 12 * sample.collection.audit.documents)
     assert len(curves.sampled(sample.collection, 0).request.queries) == 12
 
@@ -160,9 +175,10 @@ def test_a_repeat_writes_the_same_report_and_figures(command, tmp_path):
         for folder in (tmp_path / "first", tmp_path / "second")
     )
     assert first == second
-    links = lxml.html.fromstring(first[Path("report.html")]).xpath("//figcaption/a/@href")
-    assert len(links) == 12
-    assert set(map(Path, links)) == {path for path in first if path.parts[0] == "figures"}
+    names = lxml.html.fromstring(first[Path("report.html")]).xpath("//figure/@data-name")
+    assert len(names) == 6
+    files = {Path(f"figures/sample/{name}.{suffix}") for name in names for suffix in ("pdf", "png")}
+    assert files == {path for path in first if path.parts[0] == "figures"}
 
 
 @pytest.mark.slow

@@ -10,6 +10,7 @@ function filled(node, attributes, children) {
 
 const element = (tag, attributes, ...children) => filled(document.createElement(tag), attributes, children);
 const fixed = (number, digits) => (number === null ? "" : number.toFixed(digits).replace("-", "−"));
+const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 const cell = (...children) => element("td", { class: "number" }, ...children);
 const bar = (share) => element("span", { class: "bar" }, element("i", { style: `width:${100 * share}%` }));
 
@@ -49,10 +50,13 @@ function marked(text, found, from = 0, to = text.length) {
   return [...parts, text.slice(from, to), to < text.length ? "…" : ""];
 }
 
-// The stretch of a text that holds the most distinct terms.
+// The stretch of a text that holds the most distinct terms, in whole words unless they are very long.
 function snippet(text, found) {
-  const width = /[\u2e80-\u9fff]/.test(text) ? 55 : 130;
+  const width = /[\u2e80-\u9fff]/.test(text) ? 55 : 110;
   const held = (from) => new Set(found.filter((m) => m.start >= from && m.stop <= from + width).map((m) => m.term)).size;
-  const from = found.reduce((best, { start }) => (held(start) > held(best) ? start : best), 0);
-  return marked(text, found, from, from + width);
+  const best = found.reduce((best, { start }) => (held(start) > held(best) ? start : best), 0);
+  const earliest = Math.min(best, Math.max(0, text.length - width)); // near the end, there is room for what leads up
+  const from = earliest === best ? best : Math.min(best, text.indexOf(" ", earliest) + 1 || best);
+  const rest = text.slice(from + width).match(/^\S{0,15}/u)[0];
+  return element("span", { class: "snippet", dir: "auto" }, marked(text, found, from, from + width + rest.length));
 }

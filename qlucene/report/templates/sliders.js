@@ -2,16 +2,17 @@
 const data = await unpacked(document);
 const forms = new Map(data.forms);
 const documents = new Map(data.documents.map(([id, length, text]) => [id, { length, text }]));
-const [chooser, slider, value, paths, ranking, panels] = ["model", "slider", "value", "paths", "ranking", "documents"].map(
+const [chooser, slider, value, hits, paths, ranking, panels] = ["model", "slider", "value", "hits", "paths", "ranking", "documents"].map(
   (id) => document.getElementById(id),
 );
 const SYMBOLS = { mu: "μ", lambda: "λ", delta: "δ" };
-const shape = (tag, attributes, ...children) => filled(document.createElementNS(paths.namespaceURI, tag), attributes, children);
+const drawn = (tag, attributes, ...children) => filled(document.createElementNS(paths.namespaceURI, tag), attributes, children);
 const short = (number) => Number(number.toPrecision(4)).toLocaleString("en", { maximumSignificantDigits: 4 });
 const find = (stop, id) => stop.documents.find((each) => each.id === id);
 const starred = (id) => (data.asked.includes(id) ? `${id} ★` : id);
 const termsOf = ({ rows }) => rows.map(([term]) => term);
 const role = (id) => (id === chosen ? "chosen" : data.asked.includes(id) ? "asked" : "");
+const among = (count) => `the ${count < data.deepest ? "" : "first "}${counted(count, "hit")}`;
 let chosen;
 
 function choose(id) {
@@ -25,13 +26,13 @@ function drawPaths({ stops, values }, at) {
   const ids = new Set(stops.flatMap((stop) => stop.documents.map(({ id }) => id)));
   const lines = [...ids].sort((a, b) => role(a).length - role(b).length).map((id) => {
     const points = stops.map((stop, n) => `${x(n)},${y(find(stop, id)?.rank)}`).join(" ");
-    return shape("polyline", { points, class: role(id), click: () => choose(id) }, shape("title", {}, id));
+    return drawn("polyline", { points, class: role(id), click: () => choose(id) }, drawn("title", {}, id));
   });
   const ranks = Array.from({ length: data.top + 1 }, (_, n) =>
-    shape("text", { x: 44, y: y(n + 1) + 4, "text-anchor": "end" }, n < data.top ? n + 1 : "lower"));
-  const ticks = values.map((number, n) => n % 5 === 0 && shape("text", { x: x(n), y: 216, "text-anchor": "middle" }, short(number)));
-  const dots = stops[at].documents.map(({ id, rank }) => shape("circle", { cx: x(at), cy: y(rank), r: 3.5, class: role(id) }));
-  const cursor = shape("line", { x1: x(at), x2: x(at), y1: 8, y2: 202 });
+    drawn("text", { x: 44, y: y(n + 1) + 4, "text-anchor": "end" }, n < data.top ? n + 1 : "lower"));
+  const ticks = values.map((number, n) => n % 5 === 0 && drawn("text", { x: x(n), y: 216, "text-anchor": "middle" }, short(number)));
+  const dots = stops[at].documents.map(({ id, rank }) => drawn("circle", { cx: x(at), cy: y(rank), r: 3.5, class: role(id) }));
+  const cursor = drawn("line", { x1: x(at), x2: x(at), y1: 8, y2: 202 });
   paths.replaceChildren(cursor, ...ranks, ...ticks.filter(Boolean), ...lines, ...dots);
 }
 
@@ -42,17 +43,17 @@ function item(shown, before) {
   const moved = before ? rise && `${rise > 0 ? "▲" : "▼"} ${Math.abs(rise)}` : "new";
   const button = element(
     "button",
-    { click: () => choose(id) },
+    { click: () => choose(id), "data-id": id, "aria-pressed": id === chosen },
     element("span", { class: "line" }, element("b", {}, rank ?? "–"), element("span", { class: "id" }, starred(id)),
       element("span", { class: "note" }, `length ${length}`),
       element("span", { class: rise < 0 ? "down" : "up", title: "since the slider's first position" }, moved || ""),
       element("span", { class: "score" }, fixed(score, 4) || "−∞")),
-    element("span", { class: "snippet" }, snippet(text, matches(text, termsOf(shown), forms))),
+    snippet(text, matches(text, termsOf(shown), forms)),
   );
   return element("li", { class: role(id) }, button);
 }
 
-function panel(shown, { model, more }, smallest) {
+function panel(shown, { model, more, hits }, smallest) {
   const place = (kind, p) => p > 0 && element("span", { class: kind, style: `left:${100 - (100 * Math.log(p)) / Math.log(smallest)}%` });
   const rows = shown.rows.map(([term, tf, observed, p, probability, own, contribution, note]) =>
     element("tr", {}, element("td", {}, term, note && element("span", { class: "note" }, ` ${note}`)), cell(tf && +tf.toPrecision(tf % 1 ? 3 : 15)),
@@ -63,7 +64,7 @@ function panel(shown, { model, more }, smallest) {
     "div",
     { class: `table panel ${role(shown.id)}` },
     element("h3", {}, starred(shown.id)),
-    element("p", { class: "note" }, `${shown.rank ? `Rank ${shown.rank}` : "Not among the hits"} · scored by ${model}`),
+    element("p", { class: "note" }, `${shown.rank ? `Rank ${shown.rank}` : `Not among ${among(hits)}`} · scored by ${model}`),
     element("div", { class: "scroll" }, table(["term", "tf", "", "P(w|d)", "own", "adds"], [...rows, total])),
   );
 }
@@ -76,7 +77,10 @@ function show() {
   value.textContent = `${SYMBOLS[current.key]} = ${short(current.values[slider.value])}`;
   slider.setAttribute("aria-valuetext", value.textContent);
   drawPaths(current, Number(slider.value));
+  hits.textContent = among(stop.hits);
+  const focused = document.activeElement.dataset.id;
   ranking.replaceChildren(...stop.documents.map((each) => item(each, find(current.stops[current.start], each.id))));
+  [...ranking.querySelectorAll("button")].find((button) => button.dataset.id === focused)?.focus({ preventScroll: true });
   const detailed = [...new Set([chosen, ...data.asked])].map((id) => find(stop, id)).filter(Boolean);
   panels.replaceChildren(...detailed.map((each) => panel(each, stop, smallest)));
 }

@@ -5,14 +5,14 @@ from urllib.parse import parse_qs, urlsplit
 
 import lxml.etree
 import pytest
-from selenium.webdriver import ActionChains
-from selenium.webdriver.support.wait import WebDriverWait
 from typer.testing import CliRunner
 
 import qlucene
 from qlucene.cli import app
 from qlucene.report import figures, rankings
 
+ActionChains = pytest.importorskip("selenium.webdriver").ActionChains
+WebDriverWait = pytest.importorskip("selenium.webdriver.support.wait").WebDriverWait
 pytestmark = pytest.mark.slow
 CSS = "css selector"
 HEBREW, LONG_WORD = "חתול שחור ישן, וגם כלב!", "w" * 200
@@ -60,7 +60,7 @@ def test_a_hit_has_its_judgment_and_opens_to_its_contributions(visit, odd_report
     page.find_element(CSS, ".ranking li.relevant summary").click()
     rows = [row.text for row in page.find_elements(CSS, "details[open] tbody tr")]
     assert [row.rsplit(maxsplit=1)[0] for row in rows] == ["cat 2", "no match", "score"]
-    assert texts(page, ".same .id") == ["=1+1"] * 2
+    assert texts(page, ".same .id") == ["=1+1"] * 3  # one of them among the missed
 
 
 def test_documents_ids_and_labels_stay_text(visit, odd, odd_index, odd_report):
@@ -129,6 +129,12 @@ def two(setup, make_index, tmp_path_factory):
     return comparison, folder / "report.html"
 
 
+def centred(page, element):
+    """Selenium would scroll it under the sticky bar."""
+    page.execute_script("arguments[0].scrollIntoView({block: 'center'})", element)
+    return element
+
+
 def topic_on_show(page, place=1):
     """Its id, once the address and the screen agree on it."""
     (qid,) = parse_qs(urlsplit(page.current_url).fragment)["topic"]
@@ -145,19 +151,18 @@ def test_one_click_reaches_the_largest_gain_or_loss_and_a_reload_stays_there(vis
     page, values = visit(two[1]), two[0].results[0].scores.of("AP")
     changes = values.iloc[:, 1] - values.iloc[:, 0]
     for words, qid in [("Gains most", changes.idxmax()), *[("Loses most", changes.idxmin())] * 2]:
-        page.find_element("partial link text", words).click()
+        centred(page, page.find_element("partial link text", words)).click()
         assert topic_on_show(page) == qid
         assert texts(page, "#topics-1 .ranking > ol")
     page.refresh()
     assert topic_on_show(page) == changes.idxmin()
     for place in (0, 2, -2):
-        drawing = page.find_element(CSS, "figure[data-system] svg")
-        page.execute_script("arguments[0].scrollIntoView({block: 'center'})", drawing)
+        drawing = centred(page, page.find_element(CSS, "figure[data-system] svg"))
         plot = drawing.find_elements(CSS, "path[style*='#ffffff']")[1]
         across = ((place % len(changes) + 0.5) / len(changes) - 0.5) * plot.rect["width"]
         ActionChains(page, 0).move_to_element_with_offset(plot, round(across), 0).click().perform()
         assert changes[topic_on_show(page)] == changes.sort_values(ascending=False).iloc[place]
-    page.find_element(CSS, "#topics-1 option[value=losses]").click()
+    centred(page, page.find_element(CSS, ".order")).find_element(CSS, "[value=losses]").click()
     assert topic_on_show(page) == changes.idxmin()
 
 
@@ -193,12 +198,11 @@ def test_find_takes_words_in_any_order_and_knows_the_topics_left_out(visit, two,
 
 def test_missed_documents_have_ranks_and_reasons(visit, odd_report, two, page_data):
     page, result = visit(two[1]), two[0].results[0]
-    place, topic = next(
-        each for each in enumerate(page_data(two[1])[0]["topics"]) if each[1]["rankings"][0]["lower"]
-    )
+    topics = page_data(two[1])[0]["topics"]
+    place = next(place for place, topic in enumerate(topics) if topic["rankings"][0]["lower"])
     page.find_elements(CSS, "#topics-1 .topic option")[place].click()
-    run = result.runs["exact-bm25"].query("qid == @topic['id'] and rank < 10")
-    relevant = result.collection.qrels.query("qid == @topic['id'] and label > 0")["docno"]
+    run = result.runs["exact-bm25"].query("qid == @topics[@place]['id'] and rank < 10")
+    relevant = result.collection.qrels.query("qid == @topics[@place]['id'] and label > 0")["docno"]
     missed = "#topics-1 .ranking:first-child .missed"
     assert set(texts(page, f"{missed} .id")) == set(relevant) - set(run["docno"])
     assert len(texts(page, f"{missed} .why")) == len(texts(page, f"{missed} .id"))
@@ -217,9 +221,10 @@ def test_no_number_or_marked_word_is_hidden_and_no_link_is_dead(visit, two, medi
     hidden = page.execute_script("""
         document.querySelector("#topics-2 .ranking details").open = true;
         return [...document.querySelectorAll("td, th, .score, .snippet mark")].filter((each) => {
-          const [own, around] = [each, each.closest(".snippet, li, .scroll")].map((e) => e.getBoundingClientRect());
+          const own = each.getBoundingClientRect();
+          const around = each.closest(".snippet, li, .scroll").getBoundingClientRect();
           const right = Math.min(around.right, document.documentElement.clientWidth);
-          return own.width && (own.right > right + 1 || own.bottom > around.bottom + 1);
+          return each.checkVisibility() && (own.right > right + 1 || own.bottom > around.bottom + 1);
         }).map((each) => each.textContent)""")
     page.execute_cdp_cmd("Emulation.setEmulatedMedia", {"media": ""})
     assert hidden == []

@@ -40,8 +40,8 @@ function reason({ hit, rank, gap, short, earlier }, { hits }, terms, documents) 
     length > last && `is longer (${length} terms to ${last})`,
   ].filter(Boolean);
   if (gap === 0) return `It ties with rank ${hits.length}.`;
-  const behind = score === null ? "Its likelihood is zero" : `${fixed(gap, 3)} behind rank ${hits.length}`;
-  return `${behind}${causes.length ? `: it ${joined(causes)}` : ""}.`;
+  if (score === null) return `Its likelihood is zero${lacking.length ? `: it ${causes[0]}` : ""}.`;
+  return `${fixed(gap, 3)} behind rank ${hits.length}${causes.length ? `: it ${joined(causes)}` : ""}.`;
 }
 
 function whereabouts({ ranks, ranked, unretrieved }) {

@@ -7,6 +7,7 @@ import pytest
 import qlucene
 from qlucene.evaluation.scores import JUDGED_FEEDBACK, Scores
 from qlucene.report.findings import finding
+from qlucene.report.misses import misses
 from qlucene.report.rankings import topic_view
 
 NOISE = np.tile([0.01, -0.01], 10)
@@ -69,3 +70,11 @@ def test_missed_documents_are_where_the_run_has_them(setup, model):
             )
             assert all([ours.get(term, 0), tenth[term]] == counts for term, *counts in miss["short"])
     assert ranked > 0
+
+
+def test_nothing_is_missed_without_relevant_documents_and_everything_without_hits(setup):
+    (result,) = qlucene.compare("sample", "jm", "AP(rel=9)", setup=setup).results
+    assert not any(each["lower"] for t in topic_view(result, "AP(rel=9)")["topics"] for each in t["rankings"])
+    qrels = result.collection.qrels
+    found = misses({"empty": result.runs["jm"][:0]}, qrels, 10)["empty"]
+    assert {qid: each.unretrieved for qid, each in found.items()} == qrels["qid"].value_counts().to_dict()

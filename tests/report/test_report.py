@@ -50,7 +50,8 @@ def test_contributions_add_up_to_the_scores_of_the_runs(setup, monkeypatch, mode
 def test_a_capped_page_keeps_the_topics_that_differ_most(sample, monkeypatch):
     values = sample.scores.of("AP")
     changes = values.drop(columns="lucene-bm25").sub(values["lucene-bm25"], axis=0)
-    extremes, spread = {*changes.idxmax(), *changes.idxmin()}, values.max(axis=1) - values.min(axis=1)
+    extremes = {own.idxmax() for side in (changes, -changes) for _, own in side.items() if own.max() > 0}
+    spread = values.max(axis=1) - values.min(axis=1)
     kept = {}
     for hits in (1, 180):
         monkeypatch.setattr(rankings, "HITS", hits)

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
 
+from qlucene.engine.borrowed import most_postings
 from qlucene.index.index import Index
 from qlucene.index.lexical_scorer import LexicalScorer
 from qlucene.models import Model, Statistics, reference
@@ -62,7 +63,8 @@ class _Collection:
 
     def batches(self, first: int, stop: int) -> Iterator[tuple[int, int]]:
         terms = self._terms(first, stop)
-        cells = self.statistics.df[terms].sum() + len(terms) * self.sizes.shape[1]
+        postings = most_postings(self.counts, self.plan.queries.vocabulary[terms], self.statistics.df[terms])
+        cells = postings.sum() + len(terms) * self.sizes.shape[1]
         if stop - first <= 1 or (cells <= BATCH_CELLS and len(self.plan.models) == 1):
             yield first, stop
         else:

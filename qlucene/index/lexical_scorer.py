@@ -150,8 +150,9 @@ class LexicalScorer(Scorer):
                 "feedback added no terms to %s: %s%s", counted(len(same), "topic"), examples(same), why
             )
         expanded = Queries.from_terms(queries)
-        unknown = np.isin(expanded.vocabulary, plan.dropped)
+        dropped, known = set(plan.dropped), set(plan.queries.vocabulary)  # np.isin is quadratic on strings
+        unknown = np.array([term in dropped for term in expanded.vocabulary], bool)
         if plan.models[0].additions:  # a feedback term may be in none of the fields that are searched
-            added = np.flatnonzero(~np.isin(expanded.vocabulary, plan.queries.vocabulary))
+            added = np.flatnonzero([term not in known for term in expanded.vocabulary])
             unknown[added] |= self.statistics(expanded.vocabulary[added]).df == 0
         return replace(plan, queries=expanded.where(~unknown[expanded.terms]))

@@ -51,9 +51,7 @@ class LuceneScorer(LexicalScorer):
 
     def _top(self, model: LuceneModel, hits: int, threads: int, queries: Queries) -> Hits:
         found, as_java = [], self._addition.java_query if self._addition else search.bag_of_words
-        for docnos, scores, *_ in search.top(
-            self.index.reader, model, queries.values(), hits, threads, as_java
-        ):
+        for docnos, scores in search.top(self.index.reader, model, queries.values(), hits, threads, as_java):
             found.append(Hits.of_one(docnos, scores))
             if len(set(docnos)) < len(docnos):
                 log.warning("%s repeats document ids; each keeps its best hit", self.index)

@@ -108,14 +108,14 @@ def weighted_sum(queries: Iterable[tuple[Any, float]]) -> Any:
     return builder.build()
 
 
-def _columns(reader: Reader, top: Any) -> tuple[list[str], Array, Array]:
+def _columns(reader: Reader, top: Any) -> tuple[list[str], Array]:
     sorted_ids, *numbers = _column_readers()
     ids = sorted_ids(top) if reader.sorts_by_id else _stored_id_reader(reader)(top)
     documents, bits = (np.fromstring(read(top), np.int32, sep=handles.SEPARATOR) for read in numbers)
     docnos = ids.split(handles.SEPARATOR) if len(documents) else []
     if len(docnos) != len(documents):
         raise QluceneError("a document id in this index holds the control character U+001E")
-    return docnos, bits.view(np.float32).astype(np.float64), documents
+    return docnos, bits.view(np.float32).astype(np.float64)
 
 
 @lru_cache(maxsize=4)
@@ -138,8 +138,8 @@ def top(
     hits: int,
     threads: int,
     as_java: Callable[[Any], Any] = bag_of_words,
-) -> list[tuple[list[str], Array, Array]]:
-    """For each query of weighted terms: the ids, the scores and Lucene's numbers of its best documents."""
+) -> list[tuple[list[str], Array]]:
+    """For each query of weighted terms: the ids and the scores of its best documents."""
     with in_java("searching"):
         search = _searching(reader, model, int(min(hits, reader.documents)))
         if threads == 1:

@@ -17,7 +17,7 @@ from qlucene.errors import QluceneError
 from qlucene.formats.files import one_file
 from qlucene.index.build import build_index
 from qlucene.index.index import Index
-from qlucene.settings import Analysis, IndexOptions, Reading
+from qlucene.settings import Reading
 from qlucene.storage import StrPath
 
 SAVING = 'json.dump({"documents": documents, "topics": topics}, open("tokens.json", "w"))'
@@ -63,12 +63,7 @@ def joined(tokens: Any, kind: str) -> dict[str, str]:
 def indexed(documents: Any) -> Iterator[Index]:
     texts = joined(documents, "document")
     with TemporaryDirectory(prefix="qlucene-", ignore_cleanup_errors=True) as name:
-        source = Path(name, "tokens.jsonl")
-        with source.open("w") as file:
-            file.writelines(
-                json.dumps({"id": docno, "contents": text}) + "\n" for docno, text in texts.items()
-            )
         with hushed():
-            index = build_index(source, Path(name, "tokens"), IndexOptions(Analysis(pretokenized=True)))
+            index = build_index(texts.items(), Path(name, "tokens"), pretokenized=True)
         with index:
             yield index

@@ -29,6 +29,7 @@ from qlucene.diagnostics.validation.variants import (
     named_variants,
     other_values,
 )
+from qlucene.display import Displayed
 from qlucene.formats.align import pair_ids
 from qlucene.formats.runs import read_run
 from qlucene.index.index import Index
@@ -44,7 +45,7 @@ DIFFERENT, UNDECIDED = "different", "undecided"
 
 
 @dataclass(frozen=True)
-class Validation:
+class Validation(Displayed):
     model: str
     topics: int
     hits: int

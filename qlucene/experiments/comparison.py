@@ -97,7 +97,7 @@ class Experiment:
         for dataset, settings in product(self.datasets, variants(self.analyzers).values()):
             analysed_as(dataset, settings)
 
-    def _places(self) -> list[tuple[str, str]]:
+    def places(self) -> list[tuple[str, str]]:
         """Each collection's name and documents. Datasets that differ only in their topic fields are one."""
         return list(dict.fromkeys(map(_place, self.datasets)))
 

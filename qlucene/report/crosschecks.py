@@ -50,7 +50,7 @@ def _agreement_tables(check: Crosscheck) -> list[Table]:
     return [Table(pd.DataFrame([columns | largest]), title), *([] if check.ok else [worst])]
 
 
-def _effects_table(ladder: Departures, effects: pd.DataFrame) -> Table:
+def _effects_table(departures: Departures, effects: pd.DataFrame) -> Table:
     def marked(row: pd.Series) -> Cell:
         return Cell(row["value"], mark=("+" if row["difference"] > 0 else "-") if row["significant"] else "")
 
@@ -64,37 +64,41 @@ def _effects_table(ladder: Departures, effects: pd.DataFrame) -> Table:
             for _, row in own.iterrows()
         ]
     legend = (
-        f"+/-: a significant change ({TESTS[ladder.testing.test]}, Holm-corrected, p below "
-        f"{ladder.testing.alpha:g}). W/T/L: topics won, tied and lost."
+        f"+/-: a significant change ({TESTS[departures.testing.test]}, Holm-corrected, p below "
+        f"{departures.testing.alpha:g}). W/T/L: topics won, tied and lost."
     )
-    flags = [JUDGED_FEEDBACK] if ladder.judged else []
+    flags = [JUDGED_FEEDBACK] if departures.judged else []
     topics = counted(int(effects[["wins", "ties", "losses"]].iloc[0].sum()), "judged topic")
     return Table(pd.DataFrame(rows), f"Effectiveness on {topics}", [legend, *flags])
 
 
-def departure_tables(ladder: Departures) -> list[Table]:
+def departure_tables(departures: Departures) -> list[Table]:
     """What each departure does to the ranking and to the measures, and what a rerank misses."""
-    title = f"From {ladder.lucene} down to {ladder.exact}, {counted(ladder.steps['topics'].iloc[0], 'topic')}"
+    title = f"From {departures.lucene} down to {departures.exact}, {counted(departures.steps['topics'].iloc[0], 'topic')}"
     legend = (
         f'Each row is compared with the row above, and "{ALL}" with Lucene. Score change (its mean size) and '
         "Kendall's tau are over the hits of that ranking. A topic has changed if its top 10 has."
     )
-    steps = Table(ladder.steps[list(_STEP_HEADINGS)].rename(columns=_STEP_HEADINGS), title, [legend])
+    steps = Table(departures.steps[list(_STEP_HEADINGS)].rename(columns=_STEP_HEADINGS), title, [legend])
     rerank = Table(
-        ladder.rerank.rename(columns=_RERANK_HEADINGS), "The share that a rerank of Lucene's top k misses"
+        departures.rerank.rename(columns=_RERANK_HEADINGS), "The share that a rerank of Lucene's top k misses"
     )
-    return [steps, *([] if ladder.effects is None else [_effects_table(ladder, ladder.effects)]), rerank]
+    return [
+        steps,
+        *([] if departures.effects is None else [_effects_table(departures, departures.effects)]),
+        rerank,
+    ]
 
 
 def crosscheck_tables(check: Crosscheck, format: str = "text") -> list[Table]:
     """Everything that `crosscheck` prints without a run."""
-    ladder = check.departures
+    departures = check.departures
     if format not in RECORD_FORMATS:
-        return _agreement_tables(check) + (departure_tables(ladder) if ladder else [])
+        return _agreement_tables(check) + (departure_tables(departures) if departures else [])
     summary = pd.DataFrame([{"ok": check.ok} | _scalars(check.agreement, "worst")])
     frames: dict[str, pd.DataFrame | None] = {"agreement": summary, "failure": check.agreement.worst}
-    if ladder:
-        frames |= {"departure": ladder.steps, "effect": ladder.effects, "rerank": ladder.rerank}
+    if departures:
+        frames |= {"departure": departures.steps, "effect": departures.effects, "rerank": departures.rerank}
     return _records(check.model, frames)
 
 

@@ -74,7 +74,8 @@ def _effects_table(departures: Departures, effects: pd.DataFrame) -> Table:
 
 def departure_tables(departures: Departures) -> list[Table]:
     """What each departure does to the ranking and to the measures, and what a rerank misses."""
-    title = f"From {departures.lucene} down to {departures.exact}, {counted(departures.steps['topics'].iloc[0], 'topic')}"
+    topics = counted(departures.steps["topics"].iloc[0], "topic")
+    title = f"From {departures.lucene} down to {departures.exact}, {topics}"
     legend = (
         f'Each row is compared with the row above, and "{ALL}" with Lucene. Score change (its mean size) and '
         "Kendall's tau are over the hits of that ranking. A topic has changed if its top 10 has."

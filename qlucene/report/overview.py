@@ -18,7 +18,7 @@ from qlucene.report.crosschecks import departure_tables
 from qlucene.report.findings import finding
 from qlucene.report.pages import write_page
 from qlucene.report.rankings import topic_view
-from qlucene.report.summaries import choices_table, lengths_table, means_table, score_tables
+from qlucene.report.summaries import choices_table, collections_table, lengths_table, score_tables
 from qlucene.report.tables import Table
 from qlucene.storage import StrPath
 
@@ -153,22 +153,6 @@ def _collection(result: Result, folder: Path, share: float) -> dict[str, Any]:
     }
 
 
-def _across(comparison: Comparison) -> Table:
-    """Each collection's first measure."""
-    columns, notes = {}, dict[str, None]()
-    for result in comparison.results:
-        table = means_table(result.scores)
-        columns[f"{result.name}, {table.frame.columns[1]}"] = table.frame.iloc[:, 1].set_axis(
-            result.scores.systems
-        )
-        notes |= dict.fromkeys(table.notes[: len(table.frame) > 1])
-        notes |= {
-            f"{name} on {result.name}: {'; '.join(own)}": None for name, own in result.scores.notes.items()
-        }
-        notes |= dict.fromkeys(f"{result.name}: {note}" for note in result.conventions)
-    return Table(pd.DataFrame(columns).reset_index(names="model"), "The first measure of each", list(notes))
-
-
 def write_report(comparison: Comparison, path: StrPath) -> None:
     """Write the page, which needs no other file, and in a folder beside it its figures as PDF and PNG."""
     results, parts, folders = comparison.results, [], list[str]()
@@ -177,5 +161,5 @@ def write_report(comparison: Comparison, path: StrPath) -> None:
             folders.append(file_name(result.name, folders))
             parts.append(_collection(result, Path(path).parent / FIGURES / folders[-1], 1 / len(results)))
             advance(1)
-    across = _across(comparison) if len(results) > 1 else None
+    across = collections_table(comparison) if len(results) > 1 else None
     write_page(path, "report.html", parts=parts, across=across, version=version("qlucene"))

@@ -195,7 +195,7 @@ def test_several_collections_one_without_stored_text_and_what_is_left_out(
     )
     qlucene.write_report(comparison, page := tmp_path / "report.html")
     text = " ".join(lxml.html.parse(page).getroot().text_content().split())
-    for words in ("sample, AP bare, AP", "sample of 7 of the 20 topics", "holds the 5 topics", "held-out"):
+    for words in ("AP on sample, bare", "sample of 7 of the 20 topics", "holds the 5 topics", "held-out"):
         assert words in text
     assert "From lucene-bm25 down to exact-bm25" in text
     stored = [{bool(text) for *_, text in view["documents"]} for view in page_data(page)]

@@ -327,8 +327,8 @@ class Benchmark:
     def growth(self) -> Rows:
         """The snapshot at 1M and 10M passages, built with a Java heap of 256 MB"""
         opening = (
-            "import sys, time, qlucene.engine.counts; qlucene.start_jvm(); start = time.perf_counter(); "
-            "qlucene.Index(sys.argv[1]).collection; print(time.perf_counter() - start)"
+            "import sys, time, qlucene.engine.term_counts; qlucene.start_jvm(); start = time.perf_counter(); "
+            "qlucene.Index(sys.argv[1]).counts; print(time.perf_counter() - start)"
         )
         for workload in (workloads.generated(self.work, millions) for millions in (1, 10)):
             index = workload.open()

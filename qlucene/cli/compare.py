@@ -92,7 +92,8 @@ def compare(
     """Run several models on collections, and test them against BM25."""
     from qlucene.evaluation.significance import Testing
     from qlucene.experiments.collection import Setup
-    from qlucene.experiments.comparison import Experiment, run_experiment
+    from qlucene.experiments.comparison import run_experiment
+    from qlucene.experiments.experiment import Experiment
     from qlucene.experiments.grids import parse_grid
     from qlucene.formats.datasets.loading import is_pipe
     from qlucene.pipeline.parser import parse_model

@@ -13,7 +13,8 @@ from qlucene.evaluation.evaluator import Evaluator
 from qlucene.evaluation.measures import aggregate, parse_measures
 from qlucene.evaluation.significance import Testing
 from qlucene.experiments.collection import Collection
-from qlucene.experiments.comparison import DEFAULT_MODELS, Result, relevance_level
+from qlucene.experiments.comparison import Result, relevance_level
+from qlucene.experiments.experiment import DEFAULT_MODELS
 from qlucene.experiments.grids import named_addresses
 from qlucene.experiments.tuning import sweep
 from qlucene.models import LuceneBM25, Model

@@ -10,7 +10,8 @@ import pandas as pd
 from qlucene.console import counted, examples, log, progress
 from qlucene.errors import QluceneError
 from qlucene.experiments.collection import Setup, digest
-from qlucene.experiments.comparison import Comparison, Experiment, run_experiment
+from qlucene.experiments.comparison import Comparison, run_experiment
+from qlucene.experiments.experiment import Experiment
 from qlucene.experiments.naming import file_name
 from qlucene.formats.datasets.loading import checksum
 from qlucene.formats.documents import paths_of

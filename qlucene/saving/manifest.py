@@ -14,7 +14,8 @@ from qlucene.errors import QluceneError
 from qlucene.evaluation.measures import parse_measures
 from qlucene.evaluation.significance import Testing
 from qlucene.experiments.collection import Setup, as_dataset, input_checksums
-from qlucene.experiments.comparison import Comparison, Experiment, Result
+from qlucene.experiments.comparison import Comparison, Result
+from qlucene.experiments.experiment import Experiment
 from qlucene.experiments.tuning import TuningPlan
 from qlucene.formats.datasets.loading import dataset_from_description
 from qlucene.models import MODELS, Model

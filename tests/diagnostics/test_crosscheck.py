@@ -73,10 +73,10 @@ def test_a_faulty_search_is_caught(index, cli, model, problem, monkeypatch):
     ],
 )
 def test_the_last_rung_is_the_exact_models_run(sharded, topics, lucene, exact, names):
-    ladder = qlucene.crosscheck(sharded, topics, lucene, 15, remove_query=True).departures
-    assert list(ladder.steps["departure"]) == [*names.split(","), "all"] and ladder.exact == exact
-    assert_same_run(ladder.run, sharded.search(topics, exact, 15, remove_query=True))
-    constant = ladder.steps.set_index("departure").loc["no constant"]
+    breakdown = qlucene.crosscheck(sharded, topics, lucene, 15, remove_query=True).departures
+    assert list(breakdown.steps["departure"]) == [*names.split(","), "all"] and breakdown.exact == exact
+    assert_same_run(breakdown.run, sharded.search(topics, exact, 15, remove_query=True))
+    constant = breakdown.steps.set_index("departure").loc["no constant"]
     assert constant["score_change"] > 0.1 and list(constant[["kendall_tau", "rbo", "topics_changed"]]) == [
         1,
         1,
@@ -85,13 +85,13 @@ def test_the_last_rung_is_the_exact_models_run(sharded, topics, lucene, exact, n
 
 
 def test_deleted_documents_are_a_rung(with_deletions, topics):
-    ladder = qlucene.crosscheck(with_deletions, topics, "lucene-qld", 15).departures
-    assert ladder.steps.set_index("departure").loc["deleted documents", "score_change"] > 0.01
-    assert_same_run(ladder.run, with_deletions.search(topics, "dirichlet", 15))
+    breakdown = qlucene.crosscheck(with_deletions, topics, "lucene-qld", 15).departures
+    assert breakdown.steps.set_index("departure").loc["deleted documents", "score_change"] > 0.01
+    assert_same_run(breakdown.run, with_deletions.search(topics, "dirichlet", 15))
 
 
 def test_the_ends_compare_as_the_two_searches_do(index, topics):
-    ladder = qlucene.crosscheck(index, topics, "lucene-qld:mu=20", 10).departures
+    breakdown = qlucene.crosscheck(index, topics, "lucene-qld:mu=20", 10).departures
     lucene, exact, reranked = (
         index.search(topics, model, 10).groupby("qid")["docno"].agg(list)
         for model in ("lucene-qld:mu=20", "dirichlet:mu=20", "lucene-qld:mu=20+rerank:dirichlet:mu=20")
@@ -100,8 +100,8 @@ def test_the_ends_compare_as_the_two_searches_do(index, topics):
     taus = [
         kendalltau(range(len(a)), list(map(b.index, a)))[0] for a, b in zip(lucene, reranked, strict=True)
     ]
-    ends = ladder.steps.iloc[-1]
-    assert missed > 0 and ladder.rerank["missed"].item() == pytest.approx(missed)
+    ends = breakdown.steps.iloc[-1]
+    assert missed > 0 and breakdown.rerank["missed"].item() == pytest.approx(missed)
     assert ends["overlap_at_10"] == pytest.approx(1 - missed)
     assert ends["kendall_tau"] == pytest.approx(np.mean(taus))
     assert ends["topics_changed"] == (lucene != exact).sum()
@@ -133,9 +133,11 @@ def test_lucene_agrees_on_the_public_collections(public, name):
 
 
 @pytest.mark.slow
-def test_the_ladder_joins_the_known_figures_on_vaswani(public):
+def test_the_breakdown_joins_the_known_figures_on_vaswani(public):
     index, dataset = public("vaswani")
-    ladder = qlucene.crosscheck(index, dataset.topics, "qld", qrels=dataset.qrels, measures="AP").departures
-    assert list(ladder.effects.iloc[-1][["before", "value"]]) == pytest.approx([0.2096, 0.2176], abs=5e-5)
-    assert ladder.steps["topics_changed"].iloc[-1] == 87
-    assert_same_run(ladder.run, index.search(dataset.topics, "dirichlet"))
+    breakdown = qlucene.crosscheck(
+        index, dataset.topics, "qld", qrels=dataset.qrels, measures="AP"
+    ).departures
+    assert list(breakdown.effects.iloc[-1][["before", "value"]]) == pytest.approx([0.2096, 0.2176], abs=5e-5)
+    assert breakdown.steps["topics_changed"].iloc[-1] == 87
+    assert_same_run(breakdown.run, index.search(dataset.topics, "dirichlet"))

@@ -8,6 +8,8 @@ import qlucene
 from qlucene import Index, IndexOptions, QluceneError
 from qlucene.cli import app
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("shards", [3, 8])
 def test_shards_change_no_run(sharded, models, assert_same_runs, shards):
@@ -16,7 +18,6 @@ def test_shards_change_no_run(sharded, models, assert_same_runs, shards):
     assert_same_runs(sharded[1], sharded[shards], models)
 
 
-@pytest.mark.slow
 def test_shards_change_no_run_on_cacm(public, assert_same_runs, tmp_path):
     whole, dataset = public("cacm")
     split = qlucene.build_index(dataset.documents, tmp_path / "split", replace(dataset.options, shards=3))

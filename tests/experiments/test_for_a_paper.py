@@ -11,6 +11,8 @@ import pytest
 import qlucene
 from qlucene import QluceneError
 
+pytestmark = pytest.mark.slow
+
 MODELS = "--model bm25 --model dirichlet:mu=auto"
 
 
@@ -124,7 +126,6 @@ def test_latex_has_labels_and_names_but_no_advice_or_marks(latex):
     assert not re.search(r"\{\[\}\d|may do better|Report the", latex)
 
 
-@pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex and booktabs")
 def test_latex_compiles(latex):
     start = r"\documentclass{article}\usepackage{booktabs}\begin{document}"

@@ -7,6 +7,8 @@ import qlucene
 from qlucene import QluceneError
 from qlucene.saving import folder as output
 
+pytestmark = pytest.mark.slow
+
 FILES = "compare --input corpus.jsonl --topics topics.tsv --qrels qrels.txt"
 
 

@@ -22,6 +22,8 @@ from qlucene.formats.datasets import prebuilt
 from qlucene.formats.datasets.loading import SAMPLE
 from qlucene.jvm import catalogue
 
+pytestmark = pytest.mark.slow
+
 MD5 = "0" * 32
 
 
@@ -90,7 +92,6 @@ def hosts(tmp_path):
         server.shutdown()
 
 
-@pytest.mark.slow
 def test_commands_take_names(hosts, stock_index, stock_sample, cli, tmp_path):
     served, address, requests = hosts
 

@@ -204,6 +204,7 @@ def test_positions_are_rebuilt_when_damaged_and_can_be_removed(make_index):
         ),  # a lone tatweel is indexed as the empty term
     ],
 )
+@pytest.mark.slow
 def test_both_sources_give_one_order_in_other_languages(make_index, analysis, texts):
     if analysis.get("granularity") == "word":
         pytest.importorskip("rjieba")

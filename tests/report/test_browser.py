@@ -11,13 +11,15 @@ import qlucene
 from qlucene.cli import app
 from qlucene.report import figures, rankings
 
-ActionChains = pytest.importorskip("selenium.webdriver").ActionChains
-WebDriverWait = pytest.importorskip("selenium.webdriver.support.wait").WebDriverWait
 pytestmark = pytest.mark.slow
 CSS = "css selector"
 HEBREW, LONG_WORD = "חתול שחור ישן, וגם כלב!", "w" * 200
 A4_WIDTH = 680
 """In CSS pixels, between margins of 15 mm."""
+
+
+def waiting(page):
+    return pytest.importorskip("selenium.webdriver.support.wait").WebDriverWait(page, 10, 0.05)
 
 
 def texts(page, selector):
@@ -141,9 +143,7 @@ def topic_on_show(page, place=1):
     seen = """const [link, id] = [document.querySelector(arguments[0]), arguments[1]];
         const top = link?.getBoundingClientRect().top;
         return link?.textContent === id && top > 0 && top < innerHeight"""
-    WebDriverWait(page, 10, 0.05).until(
-        lambda _: page.execute_script(seen, f"#topics-{place} .query bdi", qid)
-    )
+    waiting(page).until(lambda _: page.execute_script(seen, f"#topics-{place} .query bdi", qid))
     return qid
 
 
@@ -160,7 +160,9 @@ def test_one_click_reaches_the_largest_gain_or_loss_and_a_reload_stays_there(vis
         drawing = centred(page, page.find_element(CSS, "figure[data-system] svg"))
         plot = drawing.find_elements(CSS, "path[style*='#ffffff']")[1]
         across = ((place % len(changes) + 0.5) / len(changes) - 0.5) * plot.rect["width"]
-        ActionChains(page, 0).move_to_element_with_offset(plot, round(across), 0).click().perform()
+        pytest.importorskip("selenium.webdriver").ActionChains(page, 0).move_to_element_with_offset(
+            plot, round(across), 0
+        ).click().perform()
         assert changes[topic_on_show(page)] == changes.sort_values(ascending=False).iloc[place]
     centred(page, page.find_element(CSS, ".order")).find_element(CSS, "[value=losses]").click()
     assert topic_on_show(page) == changes.idxmin()
@@ -238,5 +240,5 @@ def test_a_figure_is_saved_from_the_page_alone(visit, two, tmp_path):
     page, saved = visit(two[1]), tmp_path / "precision-recall.svg"
     page.execute_cdp_cmd("Page.setDownloadBehavior", {"behavior": "allow", "downloadPath": str(tmp_path)})
     page.find_element(CSS, "#precision-1 .save").click()
-    WebDriverWait(page, 10, 0.05).until(lambda _: saved.exists())
+    waiting(page).until(lambda _: saved.exists())
     assert "exact-bm25" in lxml.etree.parse(saved).xpath("//text()")

@@ -37,7 +37,7 @@ def interrupt(process, number=signal.SIGINT):
     [
         ((), "*.fdt", signal.SIGINT),
         (("--collection", "JsonCollection"), "*.fdt", signal.SIGTERM),
-        (("--shards", 2), "contents.pairs", signal.SIGINT),
+        (("--shards", 2), "field.pairs", signal.SIGINT),
     ],
     ids=["indexing", "in Anserini", "exporting"],
 )
@@ -81,7 +81,7 @@ def test_a_kill_leaves_the_old_index_or_the_new(start, write_corpus, tmp_path):
     old = write_corpus(tmp_path / "old", 50)
     runs.append(qlucene.build_index(old, target, overwrite=True).search("w1 w99"))
     chosen = random.Random(0)
-    for stage in ("*.fdt", "*.si", "contents.pairs", "manifest.json"):
+    for stage in ("*.fdt", "*.si", "field.pairs", "manifest.json"):
         shutil.rmtree(draft := target.with_name(".index.partial"), ignore_errors=True)
         process = start(*command)
         process.wait_until(lambda: any(draft.rglob(stage)) or process.poll() == 0)  # noqa: B023
@@ -102,7 +102,7 @@ def test_a_kill_leaves_no_damaged_snapshot_or_run(start, corpus_index, tmp_path)
     expected = corpus_index.search(qlucene.read_topics(tmp_path / "topics.tsv"), "jm")
     qlucene.write_run(expected, tmp_path / "whole", "jm")
     (tmp_path / "run").write_text("earlier")
-    for stage in ("contents.pairs", "postings", ".partial-*"):
+    for stage in ("field.pairs", "postings", ".partial-*"):
         qlucene.remove_snapshots([folder])
         assert not list(folder.glob("*snapshot*"))
         process = start("search", "--index", folder, *topics, "--model", "jm", "--output", "run")

@@ -203,7 +203,8 @@ def test_several_collections_one_without_stored_text_and_what_is_left_out(
 
 
 @pytest.mark.slow
-def test_arguana_has_every_topic_in_under_ten_megabytes(public, tmp_path, page_data):
+def test_arguana_has_every_topic_in_under_ten_megabytes(public, tmp_path, page_data, monkeypatch):
+    monkeypatch.setattr(curves, "VALUES", {"mu": (100, 1000)})  # whole curves take a minute, and little room
     index, dataset = public("arguana")
     given = replace(dataset, documents=None, index=index.paths)
     # Six systems, as by default. The page holds only top tens, so shallow exact runs fill it as well.

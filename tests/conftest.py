@@ -12,6 +12,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import qlucene
+from qlucene.formats.datasets.loading import SAMPLE
 from scripts.public import dataset as public_dataset
 
 settings.register_profile("seeded", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
@@ -78,6 +79,16 @@ def make_index(tmp_path_factory):
         return qlucene.build_index(folder / "documents.jsonl", folder / "index", options)
 
     return make
+
+
+@pytest.fixture(scope="session")
+def index(tmp_path_factory):
+    return qlucene.build_index(SAMPLE / "corpus.jsonl", tmp_path_factory.mktemp("sample") / "index")
+
+
+@pytest.fixture(scope="session")
+def topics():
+    return qlucene.read_topics(SAMPLE / "topics.tsv")
 
 
 @pytest.fixture(scope="session")

@@ -12,7 +12,7 @@ from qlucene.errors import QluceneError, require_choice
 
 TESTS = {"t": "paired t-test", "randomisation": "paired randomisation test"}
 RESAMPLES = 9_999
-_TIE = 1e-12  # equal values that were summed in different orders differ by less
+TIE = 1e-12  # equal values that were summed in different orders differ by less
 _BATCH_VALUES = 500_000
 
 
@@ -74,7 +74,7 @@ def paired_test(system: ArrayLike, baseline: ArrayLike, testing: Testing = Testi
     from scipy import stats  # half a second that the evaluation of a single run need not pay
 
     differences = np.asarray(system, dtype=float) - np.asarray(baseline, dtype=float)
-    differences[np.abs(differences) < _TIE] = 0
+    differences[np.abs(differences) < TIE] = 0
     if len(differences) < 2:
         low = high = p = np.nan
     elif not differences.any():

@@ -11,7 +11,7 @@ from qlucene.diagnostics.departures import Departures
 from qlucene.errors import QluceneError
 from qlucene.evaluation.evaluator import Evaluator
 from qlucene.evaluation.measures import aggregate, parse_measures
-from qlucene.evaluation.significance import Testing
+from qlucene.evaluation.significance import TIE, Testing
 from qlucene.experiments.collection import Collection
 from qlucene.experiments.comparison import Result, relevance_level
 from qlucene.experiments.experiment import DEFAULT_MODELS
@@ -29,7 +29,6 @@ VALUES = {
     "delta": _FRACTIONS,
 }
 """The smoothing parameters, and the points of their curves."""
-_TIE = 1e-12
 RECALLS = [step / 10 for step in range(11)]
 FEWEST_TOPICS, MOST_TOPICS, MOST_TERMS = 50, 250, 4000
 """The breakdown of Lucene's departures takes a sample of many topics, and a smaller one of long queries."""
@@ -114,7 +113,7 @@ def peaks(curves: pd.DataFrame) -> pd.DataFrame:
     """
     rows = []
     for model, curve in curves.items():
-        tied = curve.index[np.isclose(curve, curve.max(), rtol=0, atol=_TIE)]
+        tied = curve.index[np.isclose(curve, curve.max(), rtol=0, atol=TIE)]
         inner = [point for point in tied if curve.index.min() < point < curve.index.max()]
         kind = "flat" if len(tied) == len(curve) else "peak" if inner else "edge"
         rows.append((model, curve.max(), (inner or tied)[0], kind))

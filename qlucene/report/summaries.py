@@ -10,7 +10,7 @@ import pandas as pd
 from qlucene.console import counted
 from qlucene.evaluation.measures import is_geometric
 from qlucene.evaluation.scores import ESTIMATED, Scores
-from qlucene.evaluation.significance import TESTS
+from qlucene.evaluation.significance import TESTS, TIE
 from qlucene.report.tables import MEAN, RECORD_FORMATS, Cell, Table, titled, with_conventions
 from qlucene.report.tunings import edge_note, tuned_note, written_point
 
@@ -18,7 +18,6 @@ if TYPE_CHECKING:  # `eval` comes here too, and must not import Numba
     from qlucene.experiments.comparison import Comparison, Result
 
 _LENGTHS = {"query-length": "terms in the query", "document-length": "mean terms in the relevant documents"}
-_TIE = 1e-12
 
 
 def _numbered(scores: Scores) -> dict[str, int]:
@@ -74,7 +73,7 @@ def means_table(scores: Scores, title: str = "", label: str = "model", format: s
     rows: dict[str, dict[str, Any]] = {name: {label: text} for name, text in _labels(scores, format).items()}
     for row in summary.to_dict("records"):
         mark = ("+" if row["difference"] > 0 else "-") if row.get("significant") else ""
-        is_best = several and best[row["measure"]] - row["value"] < _TIE
+        is_best = several and best[row["measure"]] - row["value"] < TIE
         rows[row["model"]][row["measure"]] = Cell(row["value"], bool(is_best), mark)
     heading = titled(title, counted(len(scores.topics), "judged topic"))
     return Table(
@@ -171,7 +170,7 @@ def collections_table(comparison: "Comparison", measure: str | None = None, form
     scores = replace(results[0].scores, notes={name: remarks for name, remarks in notes.items() if remarks})
     if measure:
         means = comparison.means().query("measure == @measure")["value"]
-        columns[MEAN] = [Cell(mean, len(means) > 1 and means.max() - mean < _TIE) for mean in means]
+        columns[MEAN] = [Cell(mean, len(means) > 1 and means.max() - mean < TIE) for mean in means]
     frame = pd.DataFrame(columns)
     frame.insert(0, "model", list(_labels(scores, format).values()), allow_duplicates=True)
     tested = [f"{legend(scores)}, within each collection"] if len(frame) > 1 else []

@@ -17,11 +17,6 @@ def texts():
 
 
 @pytest.fixture(scope="session")
-def topics():
-    return qlucene.read_topics(SAMPLE / "topics.tsv")
-
-
-@pytest.fixture(scope="session")
 def stock_index(tmp_path_factory):
     """Index documents with Anserini's own command line: a dict of id to text, or to the keys of a record."""
 

@@ -70,16 +70,6 @@ def tiny(transformers, tmp_path_factory):
     return make
 
 
-@pytest.fixture(scope="session")
-def index(tmp_path_factory):
-    return qlucene.build_index(SAMPLE / "corpus.jsonl", tmp_path_factory.mktemp("sample") / "index")
-
-
-@pytest.fixture(scope="session")
-def topics():
-    return qlucene.read_topics(SAMPLE / "topics.tsv")
-
-
 @pytest.fixture
 def computed(monkeypatch):
     """Every query and document that goes to a network."""

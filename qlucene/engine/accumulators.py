@@ -2,7 +2,7 @@
 
 A block is a few tiles, a tile is 64 groups, and a group is LANES documents. A set of a tile's groups is an
 int64 with a bit for each. A group is *alive* while a document in it may still reach the threshold, and
-*touched* once a sparse term has added to it.
+*touched* once a sparse term may have added to it.
 
 Indexes in hot loops are unsigned, which spares Numba's check for negative ones.
 """
@@ -34,10 +34,19 @@ def _offset(posting: int, bits: Any) -> Any:
 
 
 @inlined
-def _add(accumulators: Array, touched: Array, offset: Any, added: int) -> Any:
+def _add(accumulators: Array, offset: Any, added: int) -> Any:
     accumulators[offset] = total = uint16(accumulators[offset] + added)
-    touched[offset // uint64(LANES)] = 1
     return total
+
+
+@inlined
+def _touch(touched: Array, postings: Array, count: int, bits: Any) -> None:
+    """Mark the groups of the first `count` postings. So many that they reach most groups mark them all."""
+    if count > 2 * len(touched):
+        touched[:] = 1
+    else:
+        for index in range(count):
+            touched[_offset(postings[index], bits) // uint64(LANES)] = 1
 
 
 @leaf
@@ -77,10 +86,11 @@ def add_sparse_terms(
             for position in range(first, stop):  # without a branch: each is written, and few stay
                 chosen[uint64(count)] = posting = packed[position]
                 count += accumulators[_offset(posting, bits)] >= least
+        _touch(touched, chosen, count, bits)  # apart: a loop that writes to two arrays is far slower
         if levels.by_tf_alone and part.max_tf < min(SMALL_TFS, int64(all_ones)):
             for index in range(count):
                 added = term.by_tf[uint64(chosen[index]) & all_ones]
-                best = max(best, _add(accumulators, touched, _offset(chosen[index], bits), added))
+                best = max(best, _add(accumulators, _offset(chosen[index], bits), added))
             continue
         # In loops of their own, the reads of memory overlap, and the arithmetic is done on vectors.
         for index in range(count):
@@ -91,10 +101,10 @@ def add_sparse_terms(
                 large = tf_at(postings, first_at_least(packed, int64(first), int64(stop), chosen[index]))
                 steps[index] += of_tf[large] - of_tf[all_ones]
         for index in range(count):
-            steps[index], chosen[index] = step_of(gains, level + steps[index]), _offset(chosen[index], bits)
+            steps[index] = step_of(gains, level + steps[index])
         for index in range(count):
             added = impact(gains[uint32(steps[index])], multiplier)
-            best = max(best, _add(accumulators, touched, chosen[index], added))
+            best = max(best, _add(accumulators, _offset(chosen[index], bits), added))
     return best
 
 

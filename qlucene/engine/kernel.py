@@ -26,7 +26,8 @@ from qlucene.engine.dense import NO_ROW, Rows
 from qlucene.engine.impacts import Levels
 from qlucene.engine.lanes import BIT_MASK, WORD_SHIFT, at_least, count_bits, prefetch
 from qlucene.engine.ordering import best_first
-from qlucene.engine.shortlist import shortlist
+from qlucene.engine.query_terms import query_terms
+from qlucene.engine.shortlist import Room, shortlist
 from qlucene.models.base import Array, Curve
 
 _SEARCH_COST = 32  # searching a list for one document costs about as much as scanning this many postings
@@ -41,17 +42,16 @@ class Bitmap(NamedTuple):
 
 
 class Scratch(NamedTuple):
-    """Room for a shortlist of every document, which a thread keeps from one search to the next."""
+    """What a thread keeps from one search to the next."""
 
-    candidates: Array
-    approximate: Array
+    room: Room
     bitmap: Bitmap
 
     @classmethod
     def of(cls, documents: int) -> "Scratch":
         words = (documents >> WORD_SHIFT) + 1
         bitmap = Bitmap(np.zeros(words, np.int64), np.empty(words, np.int32))
-        return cls(np.empty(documents, np.int64), np.empty(documents), bitmap)
+        return cls(Room.of(documents), bitmap)
 
 
 class Batch(NamedTuple):
@@ -230,16 +230,17 @@ def top_k(
     out: tuple[Array, Array, Array],
 ) -> int:
     """Write each query's number of hits, and all their documents and scores. Returns how many there are."""
-    (counts, hits, hit_scores), (candidates, approximate, bitmap), total = out, scratch, 0
+    (counts, hits, hit_scores), (room, bitmap), total = out, scratch, 0
     for index in range(len(counts)):
         query, length, constant = _query(batch, index)
         lacks_term = len(query.numbers) < batch.starts[index + 1] - batch.starts[index]
         if not length or (formula.needs_every_term and lacks_term):
             continue
         if formula.needs_every_term:
-            documents = _with_rarest_term(postings, query, candidates)
+            documents = _with_rarest_term(postings, query, room.candidates)
         else:
-            documents = shortlist(postings, formula, levels, rows, query, length, k, candidates, approximate)
+            terms = query_terms(postings, levels, rows, query)
+            documents = room.candidates[: shortlist(postings, formula, levels, rows, terms, length, k, room)]
         scores = _exact_scores(postings, formula, rows, query, length, documents, bitmap)
         for slot in range(len(scores)):
             scores[slot] += constant

@@ -19,11 +19,11 @@ from qlucene.engine.accumulators import (
     dense_bound,
     reaching_groups,
 )
-from qlucene.engine.compiled import Formula, Postings, QueryTerms, inlined, leaf, subroutine, tf_at
+from qlucene.engine.compiled import Formula, Postings, inlined, leaf, tf_at
 from qlucene.engine.dense import Rows
 from qlucene.engine.impacts import Levels, gain_at
 from qlucene.engine.lanes import BLOCK, LANES, TILE, TILES_PER_BLOCK, at_least, lowest_bit
-from qlucene.engine.query_terms import WORD_MAX, Terms, query_terms
+from qlucene.engine.query_terms import WORD_MAX, Terms
 from qlucene.models.base import GRID, Array
 
 BUCKETS = 4096
@@ -31,6 +31,34 @@ _ALL_GROUPS = -1
 _TIE_MARGIN = 4 * GRID  # scores this close may tie, and then the ids decide
 _FLOAT_ERROR = 1e-11  # relative; far more than summing a query's gains in float64 can lose
 _UPDATES_PER_K = 8  # the threshold is raised after every k / this many new candidates
+
+
+class Room(NamedTuple):
+    """The first pass's arrays, which a thread keeps from one search to the next."""
+
+    candidates: Array  # with room for every document, as have their approximate `scores`
+    scores: Array
+    histogram: Array
+    accumulators: Array  # by document of a block; all 0 between blocks
+    touched: Array  # by group of a block; all 0 between blocks
+    chosen: Array  # this and `steps` are for `add_sparse_terms`
+    steps: Array
+    dense_bounds: Array  # by tile of a block, as are `head_starts`
+    head_starts: Array  # the most that bias and prior give a document
+
+    @classmethod
+    def of(cls, documents: int) -> "Room":
+        return cls(
+            candidates=np.empty(documents, np.int64),
+            scores=np.empty(documents),
+            histogram=np.empty(BUCKETS, np.int32),
+            accumulators=np.zeros(BLOCK, np.uint16),
+            touched=np.zeros(BLOCK // LANES, np.uint16),
+            chosen=np.empty(BLOCK + 1, np.uint32),
+            steps=np.empty(BLOCK, np.int32),
+            dense_bounds=np.empty(TILES_PER_BLOCK, np.int64),
+            head_starts=np.empty(TILES_PER_BLOCK),
+        )
 
 
 class Scale(NamedTuple):
@@ -118,42 +146,36 @@ def _reaching(
 
 
 @inlined
-def _still_above(threshold: float, documents: Array, scores: Array, count: int) -> Array:
-    """The candidates that reach the final threshold, moved to the front of `documents`."""
+def _still_above(threshold: float, documents: Array, scores: Array, count: int) -> int:
+    """How many candidates reach the final threshold. They are moved to the front of `documents`."""
     kept = 0
     for index in range(count):
         documents[uint64(kept)] = documents[index]
         kept += scores[index] >= threshold
-    return documents[:kept]
+    return kept
 
 
-@subroutine
+@leaf
 def shortlist(
     postings: Postings,
     formula: Formula,
     levels: Levels,
     rows: Rows,
-    query: QueryTerms,
+    terms: Terms,
     length: float,
     k: int,
-    candidates: Array,
-    scores: Array,
-) -> Array:
-    """Ascending documents among which the top k must be.
+    room: Room,
+) -> int:
+    """How many documents can be in the top k. They are the first of `room.candidates`, and ascend.
 
-    `length` is the sum of the query's weights. `candidates` and `scores` are scratch, with room for every
-    document. The inner loops stay in this function because handing arrays on costs reference counts.
+    `length` is the sum of the query's weights.
     """
     dense, tile_max, documents = rows.impacts, rows.tile_max, len(formula.size_class)
-    terms = query_terms(postings, levels, rows, query)
+    candidates, scores, histogram, accumulators, touched, chosen, steps, dense_bounds, head_starts = room
     sparse_terms, dense_terms, parts, unit, error = terms
     scale, count = _scale(formula, length, unit, error), 0
     cutoff = _first_cutoff(_assured(postings, formula, levels, terms, length, k), scale)
-    histogram, accumulators = np.zeros(BUCKETS, np.int32), np.zeros(BLOCK, np.uint16)
-    touched, chosen = np.zeros(BLOCK // LANES, np.uint16), np.empty(BLOCK + 1, np.uint32)
-    steps = np.empty(BLOCK, np.int32)
-    # By tile of the block. A head start is the most that bias and prior give a document.
-    dense_bounds, head_starts = np.empty(TILES_PER_BLOCK, np.int64), np.empty(TILES_PER_BLOCK)
+    histogram[:] = 0
 
     for block in range(0, documents, BLOCK):
         tiles = range(block // TILE, min((block + BLOCK) // TILE, len(formula.tile_max_bias)))

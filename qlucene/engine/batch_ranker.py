@@ -7,7 +7,7 @@ import pandas as pd
 from scipy.sparse import csr_array
 
 from qlucene.engine.compiled import Postings
-from qlucene.engine.counts import PartRanker
+from qlucene.engine.ranker import Ranker
 from qlucene.engine.snapshot import Snapshot
 from qlucene.models import Statistics
 from qlucene.models.base import Array
@@ -41,15 +41,17 @@ class BatchRanker:
         self,
         snapshot: Snapshot,
         postings: Callable[[Array], csr_array],
-        ranker: Callable[[Snapshot], PartRanker],
+        ranker: Callable[[Snapshot], Ranker],
     ) -> None:
         self._snapshot, self._postings, self._ranker = snapshot, postings, ranker
 
+    @np.errstate(divide="ignore")  # for features that no query has kept
     def top(self, queries: Queries, statistics: Statistics, hits: int) -> Top:
         if len(queries) > 1 and statistics.df.sum() > BATCH_POSTINGS:
             halves = queries.part(0, len(queries) // 2), queries.part(len(queries) // 2, len(queries))
             own = (statistics.of(np.searchsorted(queries.vocabulary, half.vocabulary)) for half in halves)
             return Top.joined([self.top(*each, hits) for each in zip(halves, own, strict=True)])
-        packed = _packed(self._postings(queries.vocabulary), self._snapshot.postings.bits)
-        batch = self._snapshot.with_postings(queries.vocabulary, *packed)
-        return self._ranker(batch).top(queries, statistics, hits)
+        postings, tf_values = _packed(self._postings(queries.vocabulary), self._snapshot.postings.bits)
+        numbers = np.where(np.diff(postings.starts) > 0, np.arange(len(queries.vocabulary)), -1)
+        ranker = self._ranker(self._snapshot.with_postings(postings, tf_values))
+        return ranker.top_of(numbers, (queries.starts, queries.terms, queries.weights), statistics, hits)

@@ -23,7 +23,7 @@ BYTE_MAX, NO_ROW = 255, -1
 _UNDER_BYTE_MAX = BYTE_MAX - 1 / 1024  # so that rounding up never passes it
 DENSE_SHARE = 32  # a frequent term is in more than one of this many documents
 DENSE_BYTES = 2 << 30  # the most that the rows take
-ROW_COST = 0.6  # a row is made once queries have asked for this many of its term's postings for each document
+ROW_COST = 1.2  # a row is made once queries have asked for this many of its term's postings for each document
 
 
 class Rows(NamedTuple):

@@ -49,19 +49,18 @@ def _gains(curve: Curve) -> Array:
 
 
 def _levels(values: Array, power: int, log_of_zero: int) -> Array:
-    logarithms = np.log(values, out=np.full(len(values), float(log_of_zero)), where=values > 0)
+    logarithms = np.log(values, out=np.full(values.shape, float(log_of_zero)), where=values > 0)
     return np.rint(logarithms * (power * _LEVELS_PER_NAT)).astype(np.int32)
 
 
-def model_levels(curve: Curve, counted: Array, factor: Array, classes: SizeClasses) -> Levels:
+def model_levels(curve: Curve, counted: Array, factor: Array, classes: SizeClasses) -> list[Levels]:
+    """Of each model, whose factors c are a row of `factor`."""
     c_power, s_power, steepest = _FORMS[curve]
     of_tf = _levels(counted, 1, 2 * _LOG_OF_ZERO)  # f = 0 gains nothing, even if c = 0
     of_class = _levels(factor, c_power, _LOG_OF_ZERO)
-    alike = bool((of_class == of_class[0]).all())
-    up_to_tf = np.maximum.accumulate(of_tf)
-    return Levels(
-        of_tf, up_to_tf, of_class, classes.highest_by_block(of_class), alike, s_power, steepest, _gains(curve)
-    )
+    alike, up_to_tf = (of_class == of_class[:, :1]).all(axis=1).tolist(), np.maximum.accumulate(of_tf)
+    each = zip(of_class, classes.highest_by_block(of_class), alike, strict=True)
+    return [Levels(of_tf, up_to_tf, *own, s_power, steepest, _gains(curve)) for own in each]
 
 
 @inlined

@@ -43,12 +43,12 @@ class SizeClasses:
         )
 
     def by_tile(self, pick: np.ufunc, by_class: Array) -> Array:
-        """The `np.maximum` or the `np.minimum` in each tile, of a value for each class."""
+        """The `np.maximum` or the `np.minimum` in each tile, of a value for each class, in every row."""
         if not self.ascending:
-            return pick.reduceat(by_class[self.of], self.tiles)
+            return np.array([pick.reduceat(row[self.of], self.tiles) for row in by_class])
         first, last = self._at_tile_ends  # `reduceat` stops before the next tile's first, which may be `last`
-        return pick(pick.reduceat(by_class, first), by_class[last])
+        return pick(pick.reduceat(by_class, first, axis=1), by_class.take(last, axis=1))
 
     def highest_by_block(self, by_class: Array) -> Array:
         by_tile = self.by_tile(np.maximum, by_class)
-        return np.maximum.reduceat(by_tile, np.arange(0, len(by_tile), TILES_PER_BLOCK))
+        return np.maximum.reduceat(by_tile, np.arange(0, len(self.tiles), TILES_PER_BLOCK), axis=1)

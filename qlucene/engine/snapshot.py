@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from copy import copy
 from functools import cached_property
 from itertools import repeat
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -76,13 +76,11 @@ class Snapshot:
         """The count that each tf in the postings stands for."""
         return np.arange(self.classes.length[-1] + 1)
 
-    def with_postings(self, features: Array, postings: Postings, tf_values: Array) -> Self:
-        """The same documents with these features for terms, which only a `Ranker` may be given."""
+    def with_postings(self, postings: Postings, tf_values: Array) -> Self:
+        """The same documents with other features for terms. They have no names, so only numbers find them."""
         other = copy(self)
         other.postings, other.tf_values = postings, tf_values
-        numbers = np.where(np.diff(postings.starts) > 0, np.arange(len(features)), -1)
-        other._numbers = dict(zip(features, numbers.tolist(), strict=True))
-        other.terms = Strings.ended_by("\0", "")
+        del other.terms, other._numbers
         return other
 
     def df(self, terms: Array) -> Array:
@@ -99,8 +97,7 @@ class Snapshot:
 
     def add_frequencies(self, terms: Sequence[str] | Array, cf: Array, df: Array) -> None:
         numbers = self.term_numbers(terms)
-        # A slice is quicker than a mask.
-        held: Any = slice(None) if min(numbers.tolist(), default=0) >= 0 else numbers >= 0
+        held = numbers >= 0
         cf[held] += self.cf[numbers := numbers[held]]
         df[held] += self.df(numbers)
 

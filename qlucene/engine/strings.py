@@ -17,14 +17,14 @@ _FNV_OFFSET, _FNV_PRIME = 0xCBF29CE484222325, 0x100000001B3
 
 
 @leaf_kernel
-def _find(text: Array, starts: Array, wanted: Array, found: Array) -> None:
+def _find(text: Array, starts: Array, wanted: bytes, found: Array) -> None:
     """Binary search for each of the strings in `wanted`, where each is followed by _END."""
     first = 0
     for index in range(len(found)):
         stop = first
         while wanted[stop] != _END:
             stop += 1
-        low, high = 0, len(starts) - 1
+        low, high, found[index] = 0, len(starts) - 1, -1
         while low < high:
             middle = (low + high) >> 1
             ours, theirs, end = first, starts[middle], starts[middle + 1]
@@ -86,8 +86,7 @@ class Strings:
     def find(self, strings: Sequence[str] | Array) -> Array:
         """Each string's number, or -1."""
         wanted = _END_BYTES.join([string.encode("utf-8", "surrogatepass") for string in strings]) + _END_BYTES
-        found = np.full(len(strings), -1)
-        _find(self._text, self._starts, np.frombuffer(wanted, np.uint8), found)
+        _find(self._text, self._starts, wanted, found := np.empty(len(strings), np.int64))
         return found
 
     def decode(self, numbers: Array) -> list[str]:

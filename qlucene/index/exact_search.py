@@ -10,7 +10,7 @@ import numpy as np
 
 from qlucene.console import progress
 from qlucene.engine.counts import Counts
-from qlucene.models import Statistics
+from qlucene.models import JelinekMercer, Statistics, TwoStage
 from qlucene.models.queries import Queries
 from qlucene.pipeline.scorer import Plan
 from qlucene.ranking import Top, best_few, spans
@@ -53,6 +53,11 @@ def _part_top(scorer: "ExactScorer", hits: int, task: tuple[Batch, int]) -> Top:
     (models, queries, statistics), part = task
     if len(models) == 1:
         return scorer.ranker(part, models[0], statistics, reused=True).top(queries, statistics, hits)
+    from qlucene.engine.ranker import Ranker
+
+    if type(models[0]) in (JelinekMercer, TwoStage):  # whose lambda is only in the documents' factors
+        if isinstance(shared := scorer.ranker(part, models[0], statistics, reused=False), Ranker):
+            return shared.top(queries, statistics, hits, models)
     each = []
     for position, model in enumerate(models):
         own = statistics.of(queries.terms[queries.span(position)])

@@ -1,17 +1,18 @@
 """One plain query, taken straight to the kernel.
 
 A pipeline's steps are made for batches, and for one short query they take longer than the ranking does. This
-route has none of them. So it declines whatever needs one, or would earn a note, and the pipeline takes that.
+route has none of them. So it declines whatever needs one, or would earn a warning, and the pipeline takes that.
 """
 
 from collections import Counter
+from itertools import compress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from qlucene import limits
-from qlucene.models import ExactModel
-from qlucene.pipeline.retrieval import Retrieve
+from qlucene.models import ExactModel, Statistics
+from qlucene.pipeline.retrieval import Retrieve, note_dropped
 from qlucene.pipeline.stage import Ranking, Stage
 from qlucene.ranking import Hits
 
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
 
 class Shortcut:
     def __init__(self, index: "Index", model: ExactModel) -> None:
-        scorer, self._index = index.exact_scorer(model), index
+        scorer, self._index, self._snapshot = index.exact_scorer(model), index, index.snapshots[0]
         self._model, self._estimates = model.estimated(lambda: scorer.counts)
         self._ranker: Any = scorer.ranker(0, self._model, index.counts.statistics([]), reused=True)
 
@@ -39,13 +40,18 @@ class Shortcut:
     def ranking(self, text: object, hits: object) -> Ranking | None:
         if not (type(text) is str and len(text) < limits.QUERY_TERMS and type(hits) is int and hits > 0):
             return None
-        counts, tokens = self._index.counts, Counter(self._index.tokens([text])[0])
-        statistics = counts.statistics(terms := sorted(tokens))
-        if not 0 < np.count_nonzero(statistics.df) == len(terms):
-            return None
+        counts, snapshot, tokens = self._index.counts, self._snapshot, Counter(self._index.tokens([text])[0])
+        numbers, dropped = snapshot.terms.find(terms := sorted(tokens)), []
         weights = np.array([tokens[term] for term in terms], float)
-        top = self._ranker.top_of(
-            terms, np.array([0, len(terms)]), np.arange(len(terms)), weights, statistics, hits
-        )
-        found = Hits(top.counts, counts.docnos(top.documents), top.scores)
-        return Ranking(found, dict(self._estimates)) if len(top.scores) else None
+        if -1 in numbers.tolist():
+            dropped = list(compress(terms, numbers < 0))
+            numbers, weights = numbers[numbers >= 0], weights[numbers >= 0]
+        if not len(numbers) or (dropped and self._model.keeps_unknown_terms):
+            return None
+        statistics = Statistics(snapshot.cf[numbers], snapshot.df(numbers), counts.tokens, counts.with_tokens)
+        query = np.array([0, len(numbers)]), np.arange(len(numbers)), weights
+        top = self._ranker.top_of(numbers, query, statistics, hits)
+        if not len(top.scores):
+            return None
+        note_dropped(dropped)
+        return Ranking(Hits(top.counts, snapshot.docnos(top.documents), top.scores), dict(self._estimates))

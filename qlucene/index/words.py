@@ -30,7 +30,7 @@ _words_of = re.compile(r"[a-z0-9_]++(?:[.,;:'][a-z0-9_]++)*+").findall
 
 def _terms_of_words(analyzer: Analyzer, words: Sequence[str]) -> list[str]:
     """Each word's terms between spaces. They go as one text, with a letter between them that is not ASCII."""
-    return analyzer.terms(" ǂ ".join(words)).split("ǂ")
+    return analyzer.terms(" þ ".join(words)).split("þ")
 
 
 def _write(shard: Shard, analyzer: Analyzer, share: float, store: StoreWriter) -> None:
@@ -63,10 +63,11 @@ class WordTable:
         if len(terms := self._terms) > KEPT_WORDS:
             terms = self._terms = {}
         split = [_words_of(text.lower()) if text.isascii() else [] for text in texts]
-        if new := list({word for words in split for word in words if word not in terms}):
+        if new := list(set[str]().union(*split).difference(terms)):
             terms.update(zip(new, _terms_of_words(self._analyzer, new), strict=True))
-        joined = (
-            " ".join(map(terms.__getitem__, words)) if text.isascii() else self._analyzer.terms(text)
+        return [
+            " ".join(map(terms.__getitem__, words)).split()
+            if text.isascii()
+            else list(filter(None, self._analyzer.terms(text).split(" ")))
             for text, words in zip(texts, split, strict=True)
-        )
-        return [list(filter(None, each.split(" "))) for each in joined]
+        ]

@@ -1,7 +1,7 @@
 """The stages that search the whole index: by a model, and by a model after feedback."""
 
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
 from typing import TYPE_CHECKING, Any, Self
@@ -74,12 +74,15 @@ class Retrieval(Stage):
         return self.written()
 
 
+def note_dropped(terms: Sequence[str]) -> None:
+    if terms:
+        log.info("dropped %s that no document has: %s", counted(len(terms), "query term"), examples(terms))
+
+
 class Retrieve(Retrieval):
     def plan(self, runner: "Runner") -> Plan:
         plan = self.model.bind(runner.index).plan(runner.request)
-        if plan.dropped:
-            terms = counted(len(plan.dropped), "query term")
-            log.info("dropped %s that no document has: %s", terms, examples(plan.dropped))
+        note_dropped(plan.dropped)
         return plan
 
 

@@ -231,7 +231,7 @@ def test_a_rough_gain_is_within_its_stated_error(curve):
     f, c = np.exp(random.uniform(-3, 12, 3000)), np.exp(random.uniform(-30, 30, 3000))
     f[:10], c[5:20] = 0, 0
     classes = SizeClasses(np.arange(len(c)), c, c, ascending=True)
-    levels = impacts.model_levels(curve, f, c, classes)
+    (levels,) = impacts.model_levels(curve, f, c[None], classes)
     for s in (1.0, 1e3, 1e13):
         level = impacts.term_level(levels, s) + levels.of_tf + levels.of_class
         rough = np.array([impacts.gain_at(levels.gains, each) for each in level])

@@ -11,7 +11,7 @@ from qlucene.engine.strings import Strings
 from qlucene.index import words
 
 PIECES = [
-    *"aZsS09_.,;:'\"-/@#*&+ \t\n\0\x1e\x1f\x7fé’\u0301中\u202f\ufeff\ud800😀ǂ",
+    *"aZsS09_.,;:'\"-/@#*&+ \t\n\0\x1e\x1f\x7fé’\u0301中\u202f\ufeff\ud800😀þ",
     "the",
     "The",
     "Running",

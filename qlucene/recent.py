@@ -13,10 +13,14 @@ class Recent(Generic[_Value]):
     def __init__(self, size: int) -> None:
         self._size, self._lock = size, threading.RLock()
         self._values: dict[Hashable, _Value] = {}
+        self._last: tuple[Hashable, _Value] | None = None
 
     def get(self, key: Hashable, make: Callable[[], _Value]) -> _Value:
+        if (last := self._last) and last[0] is key:  # a model is slow to hash
+            return last[1]
         with self._lock:
             value = self._values[key] = self._values.pop(key) if key in self._values else make()
             if len(self._values) > self._size:
                 del self._values[next(iter(self._values))]
+            self._last = key, value
             return value

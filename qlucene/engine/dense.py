@@ -5,7 +5,7 @@ the memory of a new row, so one is made only once it is likely to repay that. Th
 """
 
 import threading
-from collections import Counter, defaultdict
+from collections import defaultdict
 from functools import partial
 from itertools import count
 from typing import NamedTuple
@@ -98,22 +98,21 @@ class DenseTerms:
         impacts, before = np.zeros(rows * size, np.uint8), np.empty(rows * size // LANES, np.uint32)
         self.rows = Rows(size, impacts, before, np.empty(rows * size // TILE, np.uint8), np.empty(rows))
         self._fill = partial(_fill_rows, postings, levels, classes.of)
-        self._starts, self._documents, self._lock = postings.starts, documents, threading.Lock()
+        self._starts, self._documents, self._lock = postings.starts.data, documents, threading.Lock()
         self._row_of, self._reads = dict[int, int](), defaultdict[int, int](int)
         if wanted:  # Numba compiles or loads it now, and so not in the middle of later searches
             self._fill(np.empty(0, np.int64), np.empty(0), self.rows, 0)
 
     def _worth_rows(self, numbers: list[int], entries: list[int]) -> list[int]:
         """Count what the queries will read of the sparse terms. Returns those that now deserve a row."""
-        start, new = self._starts.item, []
-        for entry, uses in Counter(entries).items():
-            if (term := numbers[entry]) not in self._row_of and (
-                df := start(term + 1) - start(term)
-            ) * DENSE_SHARE > self._documents:
-                self._reads[term] += df * uses
+        starts, frequent, new = self._starts, self._documents / DENSE_SHARE, set()
+        for entry in entries:
+            term = numbers[entry]
+            if term not in self._row_of and (df := starts[term + 1] - starts[term]) > frequent:
+                self._reads[term] += df
                 if self._reads[term] >= ROW_COST * self._documents:
-                    new.append(entry)
-        return new[: self._free]
+                    new.add(entry)
+        return sorted(new)[: self._free]
 
     def rows_of(self, terms: Array, entries: Array, factors: Array) -> Array:
         """The row of each of a batch's terms, or NO_ROW. `entries` are the queries', and `factors` each s."""

@@ -23,14 +23,25 @@ STORED_WORDS, KEPT_WORDS = 60_000, 500_000
 LEAST_TOKENS = 100_000  # a smaller index stores no table
 _SAMPLE_TOKENS, _SAMPLE_RUN = 2_000_000, 256  # documents are read in runs, as they are compressed together
 _LONGEST_WORD = 40
+_BETWEEN = "þÿ"  # a token that no stop list or stemmer touches, in Latin-1, which Java reads soonest
 
 # In ASCII, no token of Lucene's standard tokenizer reaches beyond such a word (Unicode's annex 29).
 _words_of = re.compile(r"[a-z0-9_]++(?:[.,;:'][a-z0-9_]++)*+").findall
 
 
+def _split(text: str) -> list[str] | None:
+    """A text's words, or None if it does not suit the table. Beyond ASCII, only a space surely ends one."""
+    if text.isascii():
+        return _words_of(text.lower())
+    parts = text.split(" ")
+    if _BETWEEN in text.lower() or any(len(part) > _LONGEST_WORD and not part.isascii() for part in parts):
+        return None
+    return [word for part in parts for word in (_words_of(part.lower()) if part.isascii() else [part])]
+
+
 def _terms_of_words(analyzer: Analyzer, words: Sequence[str]) -> list[str]:
-    """Each word's terms between spaces. They go as one text, with a letter between them that is not ASCII."""
-    return analyzer.terms(" þ ".join(words)).split("þ")
+    """Each word's terms between spaces. They go to Java as one text."""
+    return analyzer.terms(f" {_BETWEEN} ".join(words)).split(_BETWEEN)
 
 
 def _write(shard: Shard, analyzer: Analyzer, share: float, store: StoreWriter) -> None:
@@ -59,15 +70,14 @@ class WordTable:
             self._terms.update(zip(words.split(" "), terms, strict=True))
 
     def tokens(self, texts: Sequence[str]) -> list[list[str]]:
-        """What the analyzer gives for each text. One that is not all ASCII goes to it whole."""
+        """What the analyzer gives for each text."""
         if len(terms := self._terms) > KEPT_WORDS:
             terms = self._terms = {}
-        split = [_words_of(text.lower()) if text.isascii() else [] for text in texts]
-        if new := list(set[str]().union(*split).difference(terms)):
+        split = list(map(_split, texts))
+        if new := list(set[str]().union(*filter(None, split)).difference(terms)):
             terms.update(zip(new, _terms_of_words(self._analyzer, new), strict=True))
-        return [
-            " ".join(map(terms.__getitem__, words)).split()
-            if text.isascii()
-            else list(filter(None, self._analyzer.terms(text).split(" ")))
+        joined = (
+            self._analyzer.terms(text) if words is None else " ".join(map(terms.__getitem__, words))
             for text, words in zip(texts, split, strict=True)
-        ]
+        )
+        return [each.split() if each.isascii() else list(filter(None, each.split(" "))) for each in joined]

@@ -11,7 +11,11 @@ from qlucene.engine.strings import Strings
 from qlucene.index import words
 
 PIECES = [
-    *"aZsS09_.,;:'\"-/@#*&+ \t\n\0\x1e\x1f\x7fé’\u0301中\u202f\ufeff\ud800😀þ",
+    *"aZsS09_.,;:'\"-/@#*&+ \t\n\0\x1e\x1f\x7fé’\u0301中\u202f\ufeff\ud800😀þÿÞŸİΣก\u00a0\u200d\u3000",
+    *"    ",
+    "þÿ",
+    "ÞŸ",
+    "’s",
     "the",
     "The",
     "Running",

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from itertools import groupby, pairwise
+from itertools import chain, groupby, pairwise, starmap
 
 import numpy as np
 import pandas as pd
@@ -142,11 +142,19 @@ class TextTable:
         """The `wanted` columns and each row's `line`. In the `lenient` column, what is no number is 0."""
         if not self.rows:
             return pd.DataFrame(columns=["line", *_IDS])
-        pieces = [
-            self._values(*self._cells(first, text, names), wanted, lenient)
-            for first, text in self.file.pieces(self.rows[0][0])
-        ]
-        arrays = {
+        pieces: list[dict[str, np.ndarray]] = []
+
+        def read_piece(first: int, text: str) -> list[str]:
+            lines, cells = self._cells(first, text, names)
+            docnos = cells.texts(wanted["docno"])
+            pieces.append(self._values(lines, cells, docnos, wanted, lenient))
+            return docnos
+
+        # Joining arrays of ids afterwards would fetch each string from memory twice more.
+        docnos = np.fromiter(
+            chain.from_iterable(starmap(read_piece, self.file.pieces(self.rows[0][0]))), object
+        )
+        arrays = {"docno": docnos} | {
             column: np.concatenate([piece.pop(column) for piece in pieces]) for column in list(pieces[0])
         }
         return pd.DataFrame(
@@ -154,11 +162,12 @@ class TextTable:
         )
 
     def _values(
-        self, lines: np.ndarray, cells: Cells, wanted: dict[str, int], lenient: str
+        self, lines: np.ndarray, cells: Cells, docnos: list[str], wanted: dict[str, int], lenient: str
     ) -> dict[str, np.ndarray]:
+        """Every column but the `docnos`, which are only checked."""
         qids = cells.recurring(wanted["qid"])
-        piece = {"line": lines, "qid": qids, "docno": np.array(cells.texts(wanted["docno"]), object)}
-        if self.mark != " " and (empty := (qids == "") | (piece["docno"] == "")).any():
+        piece = {"line": lines, "qid": qids}
+        if self.mark != " " and (empty := (qids == "") | (np.array(docnos, object) == "")).any():
             raise self.file.error(lines[empty.argmax()], "the id is empty")
         for column in (column for column in wanted if column not in _IDS):
             if (numbers := cells.plain_numbers(wanted[column])) is None:

@@ -30,6 +30,8 @@ _FLOAT32_ERROR, _FLOAT32_ERROR_A_TOKEN = 1e-6, 3e-7
 """Twice what Lucene's rounding can do to the difference of two likelihoods: relative, and near zero."""
 _FLOAT64_ERROR = 1e-13
 _POSTINGS_AT_ONCE = 1 << 14  # which stay in the processor's cache
+_UNMATCHED = -(2**63)
+"""The bits of minus zero. A sum that starts there shows whether anything was added, even a gain of 0."""
 
 
 @kernel
@@ -49,22 +51,22 @@ def _count(
     within the query's `errors`, which are a relative and an absolute one.
     """
     bias, prior, id_rank = documents[0], documents[1], documents[2]
-    scores, matched = np.empty(len(bias)), np.empty(len(bias), np.bool_)
+    scores = np.empty(len(bias))
+    bits = scores.view(np.int64)
     for query in range(len(matches)):
-        scores[:], matched[:], length = 0.0, False, 0.0
+        bits[:], length = _UNMATCHED, 0.0
         for place in range(queries.starts[query], queries.starts[query + 1]):
             term, weight = queries.columns[place], queries.values[place]
             length += weight
             holding = gains.columns[gains.starts[term] : gains.starts[term + 1]]
             values = gains.values[gains.starts[term] : gains.starts[term + 1]]
             for posting in range(len(holding)):
-                scores[holding[posting]] += weight * values[posting]
-                matched[holding[posting]] = True
+                scores[holding[posting]] += weight * values[posting] + 0.0  # which is never minus zero
         found = 0
         for other in range(len(scores)):
-            total = scores[other] + length * bias[other] + prior[other]
-            scores[other] = total if matched[other] else -np.inf
-            found += matched[other]
+            total, matched = scores[other] + length * bias[other] + prior[other], bits[other] != _UNMATCHED
+            scores[other] = total if matched else -np.inf
+            found += matched
         matches[query] = found
         for row in range(sought.starts[query], sought.starts[query + 1]):
             own = sought.values[row] = scores[sought.columns[row]]
@@ -84,19 +86,20 @@ def _count(
             counts[row, 3] = reached - ahead - tied
 
 
-def _is_plain(stage: Stage) -> bool:
+def _is_sum(stage: Stage) -> bool:
     """Whether a score is gains, a bias and a constant. Lucene's BM25 rounds even equal gains apart."""
     if type(stage) is not Retrieve:
         return False
     model = stage.model
-    exact = isinstance(model, ExactModel) and type(model).bind is ExactModel.bind
-    return (exact or type(model) in (LuceneDirichlet, LuceneJelinekMercer)) and not (
-        model.additions
-        or model.prior_file
-        or model.ranks_all
-        or model.needs_every_term
-        or model.keeps_unknown_terms
-        or model.estimates_each_query
+    return (
+        model.is_plain
+        and (isinstance(model, ExactModel) or type(model) in (LuceneDirichlet, LuceneJelinekMercer))
+        and not (
+            model.ranks_all
+            or model.needs_every_term
+            or model.keeps_unknown_terms
+            or model.estimates_each_query
+        )
     )
 
 
@@ -108,7 +111,7 @@ def is_countable(runner: Runner, evaluator: Evaluator, pipelines: Sequence[Stage
         and reader.documents * (judged + _OTHER_PASSES) <= MOST_COMPARISONS
         and not reader.deleted
         and reader.sorts_by_id
-        and all(map(_is_plain, pipelines))
+        and all(map(_is_sum, pipelines))
     )
 
 

@@ -1,7 +1,7 @@
 """One plain query, taken straight to the kernel.
 
 A pipeline's steps are made for batches, and for one short query they take longer than the ranking does. This
-route has none of them. So it declines whatever needs one, or would earn a warning, and the pipeline takes that.
+route has none of them. So it declines whatever needs one, or would earn a warning, and leaves it to them.
 """
 
 from collections import Counter
@@ -31,11 +31,11 @@ class Shortcut:
         """For a lone exact model, whose scores are the kernel's, on one index in this process."""
         if type(pipeline) is not Retrieve or not isinstance(model := pipeline.model, ExactModel):
             return None
-        plain = not (model.additions or model.files() or model.estimates_each_query or model.rescales_scores)
+        plain = model.is_plain and not (model.estimates_each_query or model.rescales_scores)
         here = (
             len(index.reader.shards) == 1 and not index.workers.elsewhere and not index.analysis.granularity
         )
-        return cls(index, model) if plain and here and type(model).bind is ExactModel.bind else None
+        return cls(index, model) if plain and here else None
 
     def ranking(self, text: object, hits: object) -> Ranking | None:
         if not (type(text) is str and len(text) < limits.QUERY_TERMS and type(hits) is int and hits > 0):

@@ -119,6 +119,14 @@ class Model(Parameters):
         return self
 
     @property
+    def is_plain(self) -> bool:
+        """Whether qlucene's own scorer runs it, on the index's own counts and with no file.
+
+        Only such a model may take a quicker route than a pipeline's steps.
+        """
+        return False
+
+    @property
     def ranks_all(self) -> bool:
         """Whether a search returns documents that match no term."""
         return False
@@ -197,6 +205,10 @@ class ExactModel(Model):
     def check_feedback(self, rm3: RM3) -> None:
         if rm3.filter is not None:
             raise QluceneError(f"{self.name}: rm3's filter belongs to Anserini's RM3, on lucene-* models")
+
+    @property
+    def is_plain(self) -> bool:
+        return type(self).bind is ExactModel.bind and not (self.additions or self.files())
 
     @property
     def ranks_all(self) -> bool:

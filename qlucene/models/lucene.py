@@ -51,6 +51,10 @@ class LuceneModel(Model):
     def bind(self, index: "Index") -> "Scorer":
         return index.lucene_scorer(self)
 
+    @property
+    def is_plain(self) -> bool:
+        return type(self).bind is LuceneModel.bind and not self.additions
+
     def check_feedback(self, rm3: RM3) -> None:
         if keys := rm3.refinements():
             raise QluceneError(f"{self.name}: Anserini's RM3 has no {keys[0]}; it is for exact models")

@@ -10,7 +10,7 @@ import pandas as pd
 from qlucene.diagnostics.loans import loans_of
 from qlucene.experiments.comparison import Result, relevance_level
 from qlucene.experiments.naming import shareable
-from qlucene.models import ExactModel, LanguageModel, LuceneModel, Model, reference
+from qlucene.models import LanguageModel, Model, reference
 from qlucene.models.base import Array
 from qlucene.models.reference import Evidence
 from qlucene.pipeline.retrieval import Retrieval, Retrieve
@@ -115,7 +115,7 @@ class _Evidences:
             if not (qids and (scoring := model.scoring(DEPTH))):
                 continue
             plan = self._plan(scoring, qids)
-            if not _is_plain(scoring) or result.collection.index.reader.deleted:
+            if not _shares_counts(scoring) or result.collection.index.reader.deleted:
                 evidences = plan.evidence([docnos[qid] for qid in plan.queries.ids])
             else:
                 if not self._shared.keys() >= set(qids):
@@ -125,13 +125,12 @@ class _Evidences:
                 yield plan.queries.ids[position], plan, plan.model_for(position), evidence
 
 
-def _is_plain(scoring: Retrieval) -> bool:
+def _shares_counts(scoring: Retrieval) -> bool:
     """Whether its evidence is just the index's counts of the query's known terms."""
     model = scoring.model
     return (
-        isinstance(model, ExactModel | LuceneModel)
-        and type(model).bind in (ExactModel.bind, LuceneModel.bind)
-        and not (scoring.rm3 or model.additions or model.keeps_unknown_terms)
+        model.is_plain
+        and not (scoring.rm3 or model.keeps_unknown_terms)
         and model.parameters().get("prior", "none") == "none"
         and type(model).log_prior in (Model.log_prior, LanguageModel.log_prior)
     )

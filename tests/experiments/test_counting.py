@@ -46,4 +46,4 @@ def test_counting_agrees_with_searching_among_ties_and_self_hits(tmp_path, seed,
     "model", ["lucene-bm25", "jm+rm3", "jm+rerank:dirichlet", "twostage:lambda=auto", "mle"]
 )
 def test_other_pipelines_are_searched(model):
-    assert not counting._is_plain(parse_model(model))
+    assert not counting._is_sum(parse_model(model))

@@ -2,9 +2,11 @@
 
 python scripts/benchmark_commands.py COLLECTIONS [--against FOLDER] [--only TEXT | --no-features] [--work DIR]
 
-It needs no peers. Each figure is of one run, with its index built and Numba's kernels compiled.
+It needs no peers. Indexes are built and Numba's kernels compiled beforehand. A figure against another
+checkout is the median of three runs, and any other is of one.
 """
 
+import gc
 import json
 import logging
 import shutil
@@ -19,7 +21,7 @@ from pathlib import Path
 import pandas as pd
 import public
 import workloads
-from timing import QLUCENE, Usage, command, once
+from timing import QLUCENE, ROUNDS, Usage, command, once
 
 import qlucene
 from qlucene.report.summaries import comparison_tables
@@ -68,16 +70,19 @@ def whole_commands(
         shutil.rmtree(folder / "output")
         return usage
 
+    def middle(work: Callable[..., Usage], *words: object) -> Usage:
+        return sorted(work(*words) for _ in range(ROUNDS))[ROUNDS // 2]
+
     compare("sample")
     for name in ("SciFact", "ArguAna"):
         dataset = collections / name.lower()
         compare(dataset, "--model", "dirichlet", "--baseline", "dirichlet", "--hits", 10, "--no-report")
-        plain, reported = compare(dataset, "--no-report"), compare(dataset)
+        plain, reported = middle(compare, dataset, "--no-report"), middle(compare, dataset)
         usages[f"compare on {name}"] = plain
         usages[f"its report's added time, {name}"] = reported._replace(
             seconds=reported.seconds - plain.seconds
         )
-    return usages | {"eval of 6M hits": run("eval", "--qrels", *files)}
+    return usages | {"eval of 6M hits": middle(run, "eval", "--qrels", *files)}
 
 
 def against(collections: Path, work: Path, other: Path) -> pd.DataFrame:
@@ -223,6 +228,7 @@ def features(collections: Path, work: Path, only: str) -> pd.DataFrame:
                 if only in name:
                     if scale == 1 and not name.startswith("qlucene"):
                         job()  # warm
+                    gc.collect()  # of what earlier jobs left
                     rows.setdefault(name, {"what": name})[column] = f"{once(job):.2f} s for {size}"
     return pd.DataFrame(rows.values())
 

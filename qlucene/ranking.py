@@ -90,8 +90,11 @@ class Hits(NamedTuple):
         """Without the hit whose id is its query's, for those of the queries `ids` that are `excluded`."""
         if not excluded:
             return self
-        own = np.array([qid if qid in excluded else None for qid in ids], object)
-        return self.where(self.docnos != np.repeat(own, self.counts))
+        keep = np.ones(len(self.docnos), bool)
+        for qid, span in zip(ids, self.spans(), strict=True):
+            if qid in excluded:
+                keep[span] = self.docnos[span] != np.array(qid, object)
+        return self if keep.all() else self.where(keep)
 
     def warn_of_empty(self, ids: Sequence[str], why: str) -> None:
         if empty := list(compress(ids, map(not_, self.counts.tolist()))):

@@ -27,7 +27,11 @@ def _finite_ranges(rows: Array) -> list[tuple[float, float]]:
 
 
 def _tables(
-    snapshot: Snapshot, classes: SizeClasses, statistics: Statistics, prior: Array, models: Sequence[ExactModel]
+    snapshot: Snapshot,
+    classes: SizeClasses,
+    statistics: Statistics,
+    prior: Array,
+    models: Sequence[ExactModel],
 ) -> Iterator[tuple[Formula, Levels]]:
     """Of each of some models that differ only in their `document_factors`."""
     model, mean_length = models[0], statistics.tokens / statistics.documents
@@ -42,14 +46,18 @@ def _tables(
         counted=counted,
         size_class=classes.of,
         prior=prior,
-        tile_max_prior=np.maximum.reduceat(prior, classes.tiles) if len(prior) else np.zeros(len(classes.tiles)),
+        tile_max_prior=np.maximum.reduceat(prior, classes.tiles)
+        if len(prior)
+        else np.zeros(len(classes.tiles)),
         prior_range=_finite_ranges(prior[None])[0],
         first_document=snapshot.leading_empty,
         needs_every_term=model.needs_every_term,
         ranks_all=model.ranks_all,
     )
     for first in range(0, len(models), step):
-        pairs = [each.document_factors(*classes.positive, mean_length) for each in models[first : first + step]]
+        pairs = [
+            each.document_factors(*classes.positive, mean_length) for each in models[first : first + step]
+        ]
         factor, bias = np.array(pairs, float).swapaxes(0, 1)  # a row for each model
         max_bias, ranges = classes.by_tile(np.maximum, bias), _finite_ranges(bias)
         uniform = (max_bias == classes.by_tile(np.minimum, bias)) & (not len(prior))
@@ -100,7 +108,9 @@ class Ranker:
         for first, tables in enumerate(each):
             batch = Batch(starts[first:], terms, weights, numbers, rows, scale, factors, constant)
             out = counts[first : first + step], documents[total:], scores[total:]
-            total += top_k(snapshot.postings, *tables, self._dense.rows, snapshot.id_rank, scratch, batch, k, out)
+            total += top_k(
+                snapshot.postings, *tables, self._dense.rows, snapshot.id_rank, scratch, batch, k, out
+            )
         return Top(counts, documents[:total], scores[:total])
 
     @np.errstate(divide="ignore")  # for terms of the vocabulary that no query has kept
@@ -112,4 +122,6 @@ class Ranker:
         A ranker that is not `reused` takes a model for each query, if only their `document_factors` differ.
         """
         numbers = self._snapshot.term_numbers(queries.vocabulary)
-        return self.top_of(numbers, (queries.starts, queries.terms, queries.weights), statistics, hits, models)
+        return self.top_of(
+            numbers, (queries.starts, queries.terms, queries.weights), statistics, hits, models
+        )

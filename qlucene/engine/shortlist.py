@@ -40,7 +40,7 @@ class Room(NamedTuple):
     scores: Array
     histogram: Array
     accumulators: Array  # by document of a block; all 0 between blocks
-    touched: Array  # by group of a block; all 0 between blocks
+    touched: Array  # by group of a block
     chosen: Array  # this and `steps` are for `add_sparse_terms`
     steps: Array
     dense_bounds: Array  # by tile of a block, as are `head_starts`

@@ -55,9 +55,9 @@ def _part_top(scorer: "ExactScorer", hits: int, task: tuple[Batch, int]) -> Top:
         return scorer.ranker(part, models[0], statistics, reused=True).top(queries, statistics, hits)
     from qlucene.engine.ranker import Ranker
 
-    if type(models[0]) in (JelinekMercer, TwoStage):  # whose lambda is only in the documents' factors
-        if isinstance(shared := scorer.ranker(part, models[0], statistics, reused=False), Ranker):
-            return shared.top(queries, statistics, hits, models)
+    alike = type(models[0]) in (JelinekMercer, TwoStage)  # whose lambda is only in the documents' factors
+    if alike and isinstance(shared := scorer.ranker(part, models[0], statistics, reused=False), Ranker):
+        return shared.top(queries, statistics, hits, models)
     each = []
     for position, model in enumerate(models):
         own = statistics.of(queries.terms[queries.span(position)])

@@ -22,7 +22,7 @@ _WORD = re.compile(r"[^\W_\u2e80-\u9fff]+")
 
 def _packed(data: object) -> str:
     """JSON, compressed; in Base64 no text can close the element that holds it. Infinities become null."""
-    return base64.b64encode(gzip.compress(orjson.dumps(data), 6, mtime=0)).decode()
+    return base64.b64encode(gzip.compress(orjson.dumps(data), 4, mtime=0)).decode()
 
 
 @cache

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from qlucene import Terms, parse_model
 from qlucene.engine import impacts
 from qlucene.engine.size_classes import SizeClasses
-from qlucene.models import LanguageModel, reference
+from qlucene.models import JelinekMercer, LanguageModel, reference
 from qlucene.models.base import Curve, gain
 
 LANGUAGE_MODELS = [
@@ -216,13 +216,51 @@ def test_batches_single_queries_and_threads_give_the_same_bits(case, spec):
     assert batch.to_numpy().tolist() == singles
 
 
+@pytest.mark.parametrize("spec", ["twostage", "jm:lambda=auto,prior=length,candidates=all"])
+@pytest.mark.parametrize("cells", [1, 100, 10**6])
+def test_each_query_of_a_batch_ranks_by_its_own_lambda(case, monkeypatch, spec, cells):
+    monkeypatch.setattr("qlucene.engine.ranker._CELLS", cells)
+    random = np.random.default_rng(2)
+    topics = {f"q{n}": " ".join(f"w{w}" for w in random.integers(0, 9, n % 5 + 1)) for n in range(12)}
+    run = case.index.search(topics, spec, 20)
+    for qid, value in run.attrs["estimates"]["lambda"].items():
+        alone = case.index.search({qid: topics[qid]}, parse_model(spec).with_values({"lambda": value}), 20)
+        assert run[run["qid"] == qid].to_numpy().tolist() == alone.to_numpy().tolist()
+
+
+def test_a_subclass_may_put_its_estimated_lambda_anywhere(case):
+    @dataclass(frozen=True, kw_only=True, repr=False)
+    class Discounted(JelinekMercer):
+        def counted(self, tf):
+            return np.maximum(tf - self.lambda_, 0)
+
+    topics, model = {"a": "w0", "b": "w0 w1 w2"}, Discounted(lambda_="auto")
+    run = case.index.search(topics, model, 5)
+    assert run["score"].tolist() == pytest.approx(case.index.rerank(topics, run, model)["score"].tolist())
+
+
+@pytest.mark.parametrize("wanted", [1, 3, 400])
+def test_few_or_many_documents_have_their_own_counts(case, wanted):
+    docnos = np.random.default_rng(wanted).choice(list(case.documents), wanted).tolist()  # some of them twice
+    terms = [*case.index.counts.vocabulary()[::7], "w0", "unknown"]
+    held = [Counter(case.documents[docno].split()) for docno in docnos]
+    found = case.index.counts.counts(case.index.counts.require(docnos), terms)
+    assert found.tolist() == [[own[term] for term in terms] for own in held]
+
+
 @pytest.mark.parametrize(
-    "spec", ["dirichlet", "spud", "mle", "jm:prior=length", "jm:score=kl", "twostage", "qld"]
+    "spec", ["dirichlet", "jm:oov=floor", "spud", "mle", "jm:prior=length", "jm:score=kl", "twostage", "qld"]
 )
-def test_a_lone_text_ranks_as_it_does_in_a_batch(case, spec):
-    for text in ("w0", "w1 w0 w1 w2", "w2 unknown", "unknown", ""):
-        alone, listed = (case.index.search(topics, spec, 5) for topics in (text, [text]))
-        assert alone.equals(listed) and alone.attrs == listed.attrs
+def test_a_lone_text_ranks_as_it_does_in_a_batch(case, caplog, spec):
+    def searched(topics):
+        caplog.clear()
+        with caplog.at_level("INFO", "qlucene"):
+            run = case.index.search(topics, spec, 5)
+        return run, [note for note in caplog.messages if "dropped" in note or "no hits" in note]
+
+    for text in ("w0", "w1 w0 w1 w2", "w2 unknown w0 a w0", "unknown", ""):
+        (alone, notes), (listed, listed_notes) = searched(text), searched([text])
+        assert alone.equals(listed) and alone.attrs == listed.attrs and notes == listed_notes
 
 
 @pytest.mark.parametrize("curve", Curve)

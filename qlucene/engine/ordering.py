@@ -10,7 +10,8 @@ from qlucene.engine.compiled import inlined, subroutine
 from qlucene.models.base import GRID, Array
 
 _WIDE_DIGIT, _NARROW_DIGIT, _MANY_KEYS = 10, 5, 200  # a radix sort's bits a pass, for many keys and for few
-_INT64_MAX = 2**63 - 1
+_INT64_MAX, _EXACT_BELOW = 2**63 - 1, 2.0**53
+_BITS_OF_HALF = np.float64(0.5).view(np.int64).item()  # no number of steps but 0 is smaller
 
 
 @subroutine
@@ -43,12 +44,14 @@ def best_first(scores: Array, documents: Array, id_rank: Array) -> Array:
         if score > -np.inf:
             order[count], best, worst = slot, max(best, steps[slot]), min(worst, steps[slot])
             count += 1
-    # A key is the number of steps below the best, written over `steps`. If that could overflow an integer,
-    # the float's own bits serve, which ascend as it does.
-    keys, as_floats = steps.view(np.int64), best - worst >= _INT64_MAX / 2
+    # A key is the number of steps below the best, written over `steps`. If a float could not hold that
+    # exactly, the bits of the steps' own size serve, which ascend as it does.
+    keys, by_bits = steps.view(np.int64), best - worst >= _EXACT_BELOW
     for slot in order[:count]:
-        steps[slot] = best - steps[slot]
-        if not as_floats:
-            keys[slot] = steps[slot]
-    largest = _INT64_MAX if as_floats else int(max(best - worst, 0))
+        if by_bits:
+            size = max((keys[slot] & _INT64_MAX) - _BITS_OF_HALF, 0)
+            keys[slot] = _INT64_MAX // 2 + (size if keys[slot] < 0 else -size)
+        else:
+            keys[slot] = best - steps[slot]
+    largest = _INT64_MAX if by_bits else int(max(best - worst, 0))
     return _radix_sorted(_radix_sorted(order[:count], ids, len(id_rank) - 1), keys, largest)

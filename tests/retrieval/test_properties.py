@@ -3,18 +3,21 @@
 import math
 from collections import Counter
 from dataclasses import dataclass
+from itertools import product
 from unittest.mock import patch
 
+import numba
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from qlucene import Terms, parse_model
-from qlucene.engine import impacts
+from qlucene.engine import impacts, ordering
 from qlucene.engine.size_classes import SizeClasses
 from qlucene.models import JelinekMercer, LanguageModel, reference
 from qlucene.models.base import Curve, gain
+from qlucene.ranking import best_first
 
 LANGUAGE_MODELS = [
     *(
@@ -276,6 +279,18 @@ def test_a_rough_gain_is_within_its_stated_error(curve):
         errors = rough - gain(curve.value, f, c, s)
         for largest in np.quantile(rough, [0.01, 0.3, 0.6, 1]):
             assert np.ptp([0, *errors[rough <= largest]]) <= impacts.rough_error(levels, largest)
+
+
+def test_the_kernel_orders_hits_as_every_ranking_does():
+    in_kernel, random = numba.njit(ordering.best_first.py_func), np.random.default_rng(0)
+    for size, clusters, reach, jitter in product(
+        (0, 9, 150, 3000), (1, 40, 10**4), (1, 1e8, 1e15), (0, 3e-9, 1e-4)
+    ):
+        scores = random.choice(random.normal(0, reach, clusters), size) + random.uniform(0, jitter, size)
+        scores[1::3] -= scores[1::3].round()  # near 0, beside large ones
+        scores[::11], ids = -np.inf, random.permutation(5000)
+        expected = [slot for slot in best_first(scores, ids[:size]) if slot % 11]
+        assert in_kernel(scores, np.arange(size), ids).tolist() == expected
 
 
 def test_a_new_smoothing_method_is_one_small_class(case):

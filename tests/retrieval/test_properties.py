@@ -222,7 +222,7 @@ def test_batches_single_queries_and_threads_give_the_same_bits(case, spec):
 @pytest.mark.parametrize("spec", ["twostage", "jm:lambda=auto,prior=length,candidates=all"])
 @pytest.mark.parametrize("cells", [1, 100, 10**6])
 def test_each_query_of_a_batch_ranks_by_its_own_lambda(case, monkeypatch, spec, cells):
-    monkeypatch.setattr("qlucene.engine.ranker._CELLS", cells)
+    monkeypatch.setattr("qlucene.engine.tables._CELLS", cells)
     random = np.random.default_rng(2)
     topics = {f"q{n}": " ".join(f"w{w}" for w in random.integers(0, 9, n % 5 + 1)) for n in range(12)}
     run = case.index.search(topics, spec, 20)

@@ -9,42 +9,14 @@ from typing import Self
 
 import numpy as np
 
-from qlucene.engine.compiled import Postings, first_at_least, leaf_kernel, tf_at
+from qlucene.engine.compiled import Postings
+from qlucene.engine.lookup import look_up
 from qlucene.engine.size_classes import SizeClasses
 from qlucene.engine.snapshot_writer import HALF_BITS, halves, pieces, tf_bits
 from qlucene.engine.strings import Strings
 from qlucene.models.base import Array
 
 _MANY_HITS, _MOST_IN_DICT = 10_000, 250_000
-_SHORT_LIST = 8  # postings for each document that is looked up
-
-
-@leaf_kernel
-def _counts(
-    postings: Postings, documents: Array, order: Array, terms: Array, owners: Array, spread: Array, tf: Array
-) -> None:
-    """Where terms[j] is in documents[owners[j], d], write its count to tf[j, d].
-
-    A short list is `spread` over an array by document, which is all 0 before and after. A long one is
-    searched: `order` sorts each row of `documents`, so that it is read forwards once.
-    """
-    packed, bits = postings.packed, postings.bits
-    for row, term in enumerate(terms):
-        position, stop = (postings.starts[term], postings.starts[term + 1]) if term >= 0 else (0, 0)
-        if stop - position <= _SHORT_LIST * documents.shape[1]:
-            for at in range(position, stop):
-                spread[np.uint64(packed[at] >> bits)] = tf_at(postings, at)
-            for column, document in enumerate(documents[owners[row]]):
-                if 0 <= document < len(spread):
-                    tf[row, column] = spread[np.uint64(document)]
-            for at in range(position, stop):
-                spread[np.uint64(packed[at] >> bits)] = 0
-            continue
-        for column in order[owners[row]]:
-            document = documents[owners[row], column]
-            position = first_at_least(packed, position, stop, document << bits)
-            if position < stop and packed[position] >> bits == document:
-                tf[row, column] = tf_at(postings, position)
 
 
 class Snapshot:
@@ -151,8 +123,8 @@ class Snapshot:
         """The same with a row of `documents` for each term. A number outside the snapshot has no term."""
         if (spread := getattr(self.by_thread, "spread", None)) is None:
             spread = self.by_thread.spread = np.zeros(len(self), np.uint32)
-        order = np.argsort(documents)
-        _counts(self.postings, documents.astype(np.int64), order, terms.astype(np.int64), owners, spread, tf)
+        places = np.empty(documents.shape[1], np.int64)
+        look_up(self.postings, documents.astype(np.int64), terms.astype(np.int64), owners, spread, places, tf)
 
     def unpacked(self, first: int, stop: int) -> tuple[Array, Array]:
         """The document and the tf of each posting of the terms from `first` up to `stop`."""

@@ -14,14 +14,14 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any, NamedTuple
 
-from qlucene.console import hushed
+from qlucene.console import log
 from qlucene.errors import QluceneError
 
 
 class Drawn(NamedTuple):
     svg: str
-    files: dict[str, bytes]
-    """By suffix."""
+    files: dict[str, tuple[bytes, bool]]
+    """By suffix, what `figures.rendered` gives."""
     left: float
     right: float
     """The sides of the plot, as shares of the figure's width."""
@@ -29,6 +29,10 @@ class Drawn(NamedTuple):
 
 Draw = Callable[..., Callable[[], Drawn]]
 """Takes the name of a function in `figures` and its arguments. What it returns gives the figure."""
+
+
+def warn_of_missing_font() -> None:
+    log.warning("no font here has every character of a figure's labels; for Chinese, install Noto Sans CJK")
 
 
 def _draw(kind: str, *arguments: Any) -> Drawn:
@@ -44,7 +48,7 @@ def _draw(kind: str, *arguments: Any) -> Drawn:
 def _serve() -> None:
     """The second process. It ends when the first closes its input."""
     answers, sys.stdout = sys.stdout.buffer, sys.stderr
-    with hushed(), suppress(EOFError, BrokenPipeError):
+    with suppress(EOFError, BrokenPipeError):
         while True:
             pickle.dump(_draw(*pickle.load(sys.stdin.buffer)), answers)
             answers.flush()

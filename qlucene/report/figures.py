@@ -17,8 +17,8 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator, NullLocator
 
-from qlucene.console import log
 from qlucene.errors import require_choice
+from qlucene.report.drawing import warn_of_missing_font
 from qlucene.report.tables import written
 from qlucene.storage import StrPath, whole_file
 
@@ -175,20 +175,17 @@ def departures_figure(values: pd.Series, title: str) -> Figure:
 
 
 @_styled()
-def rendered(figure: Figure, format: str) -> bytes:
+def rendered(figure: Figure, format: str) -> tuple[bytes, bool]:
+    """The file, and whether it lacks characters that no font here has. An SVG leaves them to its viewer."""
     with warnings.catch_warnings(record=True, action="always") as caught:
         figure.savefig(drawn := io.BytesIO(), format=format, metadata=_NO_METADATA[format])
     figure.set_layout_engine(None)  # the first layout serves every format
-    if format == "png" and any("missing from" in str(warning.message) for warning in caught):
-        log.warning(
-            "no font here has every character of a figure's labels; for Chinese, install Noto Sans CJK"
-        )
-    return drawn.getvalue()
+    return drawn.getvalue(), format != "svg" and any("missing from" in str(each.message) for each in caught)
 
 
 def inline_svg(figure: Figure) -> str:
     """The figure as an element of a page, less the ids that other figures would repeat."""
-    svg = rendered(figure, "svg").decode()
+    svg = rendered(figure, "svg")[0].decode()
     return re.sub(r'<g id="[^"]*"', "<g", svg[svg.index("<svg") :])
 
 
@@ -196,5 +193,8 @@ def save_figure(figure: Figure, path: StrPath) -> None:
     """Write a PDF, PNG or SVG file, by the path's suffix."""
     format = Path(path).suffix[1:].lower()
     require_choice("figure format", format, _NO_METADATA)
+    content, lacks_characters = rendered(figure, format)
     with whole_file(path) as draft:
-        draft.write_bytes(rendered(figure, format))
+        draft.write_bytes(content)
+    if lacks_characters:
+        warn_of_missing_font()

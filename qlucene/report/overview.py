@@ -15,7 +15,7 @@ from qlucene.experiments import curves
 from qlucene.experiments.comparison import Comparison, Result
 from qlucene.experiments.naming import file_name
 from qlucene.report.crosschecks import departure_tables
-from qlucene.report.drawing import Draw, Drawn, drawing
+from qlucene.report.drawing import Draw, Drawn, drawing, warn_of_missing_font
 from qlucene.report.findings import finding
 from qlucene.report.pages import write_page
 from qlucene.report.rankings import topic_view
@@ -36,6 +36,7 @@ class _Gallery:
 
     folder: Path
     draw: Draw
+    lacks_characters: bool = False
     _added: list[tuple[dict[str, Any], Callable[[], Drawn]]] = field(default_factory=list)
 
     def add(self, name: str, caption: str, kind: str, *arguments: Any) -> dict[str, Any]:
@@ -47,7 +48,8 @@ class _Gallery:
     def finish(self) -> None:
         for entry, figure in self._added:
             entry["svg"], files, entry["left"], entry["right"] = figure()
-            for suffix, content in files.items():
+            for suffix, (content, lacks_characters) in files.items():
+                self.lacks_characters |= lacks_characters
                 with whole_file(self.folder / f"{entry['name']}.{suffix}") as draft:
                     draft.write_bytes(content)
 
@@ -175,5 +177,7 @@ def write_report(comparison: Comparison, path: StrPath) -> None:
             advance(1)
         for gallery in galleries:
             gallery.finish()
+    if any(gallery.lacks_characters for gallery in galleries):
+        warn_of_missing_font()
     across = collections_table(comparison) if len(results) > 1 else None
     write_page(path, "report.html", parts=parts, across=across, version=version("qlucene"))

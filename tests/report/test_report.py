@@ -16,6 +16,8 @@ from qlucene.report import figures, overview, rankings
 from qlucene.report.summaries import collections_table
 from qlucene.report.tables import MEAN
 
+NO_FONT_HAS = "\N{CUNEIFORM SIGN A}"
+
 
 @pytest.fixture(scope="module")
 def sample(setup):
@@ -153,6 +155,23 @@ def test_labels_stay_text_in_a_figure():
     names = ["_first", "$x^$", "<b>中文&"]
     svg = figures.inline_svg(figures.precision_recall_figure(pd.DataFrame(dict.fromkeys(names, (1, 0.5)))))
     assert set(names) <= set(lxml.html.fromstring(svg).xpath("//text/text()"))
+
+
+@pytest.mark.parametrize("suffix", ["pdf", "png", "svg"])
+def test_a_figure_warns_of_characters_that_no_font_has(tmp_path, caplog, suffix):
+    for name, warnings in {"plain": 0, NO_FONT_HAS: int(suffix != "svg")}.items():
+        figure = figures.precision_recall_figure(pd.DataFrame({name: (1, 0.5)}))
+        qlucene.save_figure(figure, tmp_path / f"figure.{suffix}")
+        assert caplog.text.count("no font here") == warnings
+
+
+@pytest.mark.parametrize("many_topics", [1, 1000], ids=["second process", "same process"])
+def test_a_report_warns_of_them_once(setup, tmp_path, monkeypatch, caplog, many_topics):
+    monkeypatch.setattr(overview, "MANY_TOPICS", many_topics)
+    qlucene.write_run({"1": ["d001"]}, run := tmp_path / "run.txt", "theirs")
+    comparison = qlucene.compare("sample", "tfidf", runs={NO_FONT_HAS: run}, setup=replace(setup, threads=2))
+    qlucene.write_report(comparison, tmp_path / "report.html")
+    assert caplog.text.count("no font here") == 1
 
 
 def test_without_an_output_there_is_no_report_and_a_note_says_how_to_get_it(

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence, Set
 from functools import cache
 from itertools import accumulate, compress
 from operator import not_
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -13,6 +13,12 @@ from qlucene.models.base import GRID, Array
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_Arrays = TypeVar("_Arrays", "Top", "Hits")
+
+
+def _end_to_end(parts: Sequence[_Arrays]) -> _Arrays:
+    return parts[0] if len(parts) == 1 else type(parts[0])(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 def spans(counts: Array) -> Iterator[slice]:
@@ -37,7 +43,7 @@ class Top(NamedTuple):
 
     @classmethod
     def joined(cls, parts: Sequence["Top"]) -> "Top":
-        return parts[0] if len(parts) == 1 else cls(*map(np.concatenate, zip(*parts, strict=True)))
+        return _end_to_end(parts)
 
 
 class Hits(NamedTuple):
@@ -53,8 +59,7 @@ class Hits(NamedTuple):
 
     @classmethod
     def joined(cls, parts: Iterable["Hits"]) -> "Hits":
-        parts = list(parts) or [cls(np.empty(0, int), np.empty(0, object), np.empty(0))]
-        return parts[0] if len(parts) == 1 else cls(*map(np.concatenate, zip(*parts, strict=True)))
+        return _end_to_end(list(parts) or [cls(np.empty(0, int), np.empty(0, object), np.empty(0))])
 
     @classmethod
     def of_run(cls, run: "pd.DataFrame", ids: Sequence[str | None]) -> "Hits":

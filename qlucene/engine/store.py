@@ -1,5 +1,6 @@
 """A folder of flat arrays that is either intact or ignored."""
 
+import hashlib
 import json
 import mmap
 from collections.abc import Iterator
@@ -15,17 +16,15 @@ from qlucene.storage import whole_folder
 
 FORMAT = 1
 _MANIFEST = "manifest.json"
-_READ_BYTES = 1 << 18
 
 
 def _mapped(folder: Path, manifest: dict[str, Any]) -> tuple[dict[str, Array], str]:
     """The arrays, and one checksum over the manifest's entries and every byte of their files."""
-    digest, buffer = xxhash.xxh3_64(json.dumps(manifest, sort_keys=True).encode()), bytearray(_READ_BYTES)
+    digest: Any = xxhash.xxh3_64(json.dumps(manifest, sort_keys=True).encode())
     arrays = {}
     for name, (kind, size) in sorted(manifest["arrays"].items()):
         with (folder / name).open("rb", buffering=0) as file:
-            while read := file.readinto(buffer):
-                digest.update(memoryview(buffer)[:read])
+            hashlib.file_digest(file, lambda: digest)
             memory = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if size else b""
         arrays[name] = np.frombuffer(memory, kind, size)
     return arrays, digest.hexdigest()

@@ -69,7 +69,7 @@ class InformationTable:
         self._df = np.zeros(len(self._vocabulary), np.int64)
         for snapshot, own in zip(counts.snapshots, numbers, strict=True):
             self._df[own] += np.diff(snapshot.postings.starts)
-        self._documents = len(counts) - counts.empty
+        self._documents = counts.with_tokens
         self._x_log_x = np.arange(self._documents + 1) * np.log(np.arange(self._documents + 1).clip(1))
 
     def _add(self, terms: Array) -> None:

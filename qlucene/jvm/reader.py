@@ -107,7 +107,6 @@ class Reader:
             self.deleted: int = self.java.numDeletedDocs()
             self.postings: int = self.java.getSumDocFreq(JOINED_TEXT)
             self.tokens: int = self.java.getSumTotalTermFreq(JOINED_TEXT)
-            self.with_tokens: int = self.java.getDocCount(JOINED_TEXT)
 
     @cached_property
     def sorts_by_id(self) -> bool:

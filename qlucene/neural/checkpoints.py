@@ -1,9 +1,10 @@
 """Which weights a model's name stands for, and their loading."""
 
+import hashlib
 import os
 from functools import cache, lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import xxhash
 
@@ -39,12 +40,11 @@ def find_checkpoint(name: str, working_folder: Path = Path()) -> Checkpoint:
 
 @cache
 def _in_folder(folder: Path, states: tuple[tuple[Path, object], ...]) -> Checkpoint:
-    digest = xxhash.xxh3_128()
+    digest: Any = xxhash.xxh3_128()
     for file, _ in states:
         digest.update(os.fsencode(f"\0{file.name}\0"))
         with file.open("rb") as stream:
-            while block := stream.read(1 << 20):
-                digest.update(block)
+            hashlib.file_digest(stream, lambda: digest)
     return Checkpoint(str(folder), digest.hexdigest())
 
 

@@ -10,6 +10,7 @@ from qlucene.diagnostics.explanation import explain, side_of
 from qlucene.experiments.naming import shareable
 from qlucene.index.index import Index
 from qlucene.index.preparing import SINGLE
+from qlucene.models.base import LAMBDA_GRID
 from qlucene.pipeline.parser import System, parse_model
 from qlucene.pipeline.runner import Runner
 from qlucene.pipeline.stage import Stage
@@ -17,7 +18,7 @@ from qlucene.query import Topic
 from qlucene.report.pages import excerpt, query_text, word_forms, write_page
 from qlucene.storage import StrPath
 
-_FRACTIONS = (0.01, *(step / 20 for step in range(1, 20)), 0.99)
+_FRACTIONS = (0.01, *LAMBDA_GRID, 0.99)
 STOPS = {
     "mu": (*(digit * 10**power for power in range(5) for digit in (1, 2, 3, 5, 7)), 100_000),
     "lambda": _FRACTIONS,

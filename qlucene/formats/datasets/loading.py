@@ -1,5 +1,6 @@
 """A collection ready for an experiment: documents or an index, with topics and judgments that are joined."""
 
+import hashlib
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -143,7 +144,7 @@ def _catalog_documents(name: StrPath, reading: Reading) -> Iterator[Document]:
 
 def checksum(source: Source, reading: Reading = Reading()) -> str:
     """A digest of what a file, a folder, a list of them or an ir_datasets id's documents hold."""
-    digest = xxhash.xxh3_128()
+    digest: Any = xxhash.xxh3_128()
     paths = paths_of(source)
     for path in paths:
         if catalog.dataset_id(path):
@@ -159,8 +160,7 @@ def checksum(source: Source, reading: Reading = Reading()) -> str:
         for file in folder_files(real) if real.is_dir() else [real]:
             with reading_errors(file), file.open("rb") as stream:
                 digest.update(os.fsencode(f"\0{file.relative_to(real)}\0{file.stat().st_size}\0"))
-                while block := stream.read(1 << 20):
-                    digest.update(block)
+                hashlib.file_digest(stream, lambda: digest)
     return digest.hexdigest()
 
 

@@ -85,7 +85,7 @@ class Snapshot:
         df[held] += self.df(numbers)
 
     def _decoded(self, documents: Array) -> Array:
-        return np.fromiter(self.ids.decode(self.id_rank[documents]), object, len(documents))
+        return self.ids.as_array(self.id_rank[documents])
 
     def docnos(self, documents: Array) -> Array:
         """The documents' ids as an object array. Once many have been asked for, all are decoded and kept."""

@@ -1,6 +1,7 @@
 """A sorted table of strings on disk: the terms, or the document ids."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import chain
 
 import numpy as np
 
@@ -89,18 +90,22 @@ class Strings:
         _find(self._text, self._starts, wanted, found := np.empty(len(strings), np.int64))
         return found
 
-    def decode(self, numbers: Array) -> list[str]:
-        numbers, strings = numbers.astype(np.int64), []
+    def _pieces(self, numbers: Array) -> Iterator[list[str]]:
         out = np.empty(_USUAL_BYTES * min(len(numbers), _PIECE), np.uint8)
         for first in range(0, len(numbers), _PIECE):
-            while (size := _gather(self._text, self._starts, numbers[first : first + _PIECE], out)) > len(
-                out
-            ):
+            piece = numbers[first : first + _PIECE].astype(np.int64)
+            while (size := _gather(self._text, self._starts, piece, out)) > len(out):
                 out = np.empty(size, np.uint8)
             text = out[: size - 1].tobytes()
             end = _END_BYTES if b"\0" in text else b"\0"  # valid UTF-8 is decoded several times as fast
-            strings += text.replace(_END_BYTES, end).decode(errors=_ESCAPE).split(end.decode(errors=_ESCAPE))
-        return strings
+            yield text.replace(_END_BYTES, end).decode(errors=_ESCAPE).split(end.decode(errors=_ESCAPE))
+
+    def decode(self, numbers: Array) -> list[str]:
+        return list(chain.from_iterable(self._pieces(numbers)))
+
+    def as_array(self, numbers: Array) -> Array:
+        """The same, with each piece put in its place while its strings are in the processor's cache."""
+        return np.fromiter(chain.from_iterable(self._pieces(numbers)), object, len(numbers))
 
     def hashes(self) -> Array:
         hashes = np.full(len(self), _FNV_OFFSET, np.uint64)

@@ -85,7 +85,7 @@ class ExactScorer(LexicalScorer):
         ):
             own, tf = snapshots.forward(shard).of(document)
             # Each shard numbers its terms in its own way, so with several they go by their text.
-            terms.append(np.array(snapshots[shard].terms.decode(own), object) if len(snapshots) > 1 else own)
+            terms.append(snapshots[shard].terms.as_array(own) if len(snapshots) > 1 else own)
             shares.append(weight / (tf.sum() or 1) * tf)
         distinct, which = np.unique(np.concatenate(terms or [documents]), return_inverse=True)
         spelled = np.ndarray.tolist if len(snapshots) > 1 else snapshots[0].terms.decode

@@ -17,6 +17,7 @@ from functools import partial
 from importlib.util import find_spec
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 import pandas as pd
 import public
@@ -53,53 +54,51 @@ def large_run(work: Path, topics: int) -> tuple[pd.DataFrame, Path, Path]:
     return run, run_file, qrels_file
 
 
-def whole_commands(
-    collections: Path, folder: Path, checkout: Path, files: tuple[Path, Path]
-) -> dict[str, Usage]:
-    """With default settings. Each checkout has its own `folder`. `files` are qrels and a run."""
-    usages = {}
+class Checkout(NamedTuple):
+    """Runs commands with their default settings. Each checkout has a `folder` of its own."""
 
-    def run(*words: object) -> Usage:
+    code: Path
+    folder: Path
+
+    def run(self, *words: object) -> Usage:
         # Without -P, a checkout in the working directory would come before PYTHONPATH.
-        return command(sys.executable, "-P", "-m", "qlucene", *words, PYTHONPATH=str(checkout))
+        return command(sys.executable, "-P", "-m", "qlucene", *words, PYTHONPATH=str(self.code.resolve()))
 
-    def compare(dataset: object, *flags: object) -> Usage:
-        usage = run(
-            "compare", dataset, "--indexes", folder / "indexes", "--output", folder / "output", *flags
-        )
-        shutil.rmtree(folder / "output")
+    def compare(self, *words: object) -> Usage:
+        output = self.folder / "output"
+        usage = self.run("compare", *words, "--indexes", self.folder / "indexes", "--output", output)
+        shutil.rmtree(output)
         return usage
-
-    def middle(work: Callable[..., Usage], *words: object) -> Usage:
-        return sorted(work(*words) for _ in range(ROUNDS))[ROUNDS // 2]
-
-    compare("sample")
-    for name in ("SciFact", "ArguAna"):
-        dataset = collections / name.lower()
-        compare(dataset, "--model", "dirichlet", "--baseline", "dirichlet", "--hits", 10, "--no-report")
-        plain, reported = middle(compare, dataset, "--no-report"), middle(compare, dataset)
-        usages[f"compare on {name}"] = plain
-        usages[f"its report's added time, {name}"] = reported._replace(
-            seconds=reported.seconds - plain.seconds
-        )
-    return usages | {"eval of 6M hits": middle(run, "eval", "--qrels", *files)}
 
 
 def against(collections: Path, work: Path, other: Path) -> pd.DataFrame:
+    checkouts = Checkout(Path(qlucene.__file__).parents[1], work / "this"), Checkout(other, work / "other")
+
+    def medians(job: Callable[..., Usage], *words: object, rounds: int = ROUNDS) -> list[Usage]:
+        """The checkouts take turns, so that a slow spell of the machine falls on both."""
+        found = [[job(checkout, *words) for checkout in checkouts] for _ in range(rounds)]
+        return [sorted(own)[rounds // 2] for own in zip(*found, strict=True)]
+
+    usages, quick = {}, ("--model", "dirichlet", "--baseline", "dirichlet", "--hits", 10, "--no-report")
+    medians(Checkout.compare, "sample", rounds=1)  # compiles the kernels
+    for name in ("SciFact", "ArguAna"):
+        medians(Checkout.compare, dataset := collections / name.lower(), *quick, rounds=1)  # builds the index
+        usages[f"compare on {name}"] = plain = medians(Checkout.compare, dataset, "--no-report")
+        usages[f"its report's added time, {name}"] = [
+            reported._replace(seconds=reported.seconds - bare.seconds)
+            for reported, bare in zip(medians(Checkout.compare, dataset), plain, strict=True)
+        ]
     _, run_file, qrels_file = large_run(work, 6260)
-    ours, theirs = (
-        whole_commands(collections, work / side, checkout.resolve(), (qrels_file, run_file))
-        for side, checkout in {"this": Path(qlucene.__file__).parents[1], "other": other}.items()
-    )
+    usages["eval of 6M hits"] = medians(Checkout.run, "eval", "--qrels", qrels_file, run_file)
     return pd.DataFrame(
-        {"what": name}
-        | {"this": f"{new.seconds:.1f} s, {new.megabytes:,.0f} MB"}
-        | {"other": f"{old.seconds:.1f} s, {old.megabytes:,.0f} MB"}
-        | {
+        {
+            "what": name,
+            "this": f"{new.seconds:.1f} s, {new.megabytes:,.0f} MB",
+            "other": f"{old.seconds:.1f} s, {old.megabytes:,.0f} MB",
             "times as fast": f"{old.seconds / new.seconds:.1f}",
             "memory": f"{new.megabytes / old.megabytes:.0%}",
         }
-        for (name, new), old in zip(ours.items(), theirs.values(), strict=True)
+        for name, (new, old) in usages.items()
     )
 
 

@@ -22,11 +22,14 @@ LUCENE_TWIN = {
     "exact-bm25": "lucene-bm25",
 }
 NEW_PARAMETERS = ("dirichlet:mu=777", "jm:lambda=0.37", "exact-bm25:k1=1.3,b=0.55")
+PEER_ROUNDS = 7  # these batches take a fraction of a second, so a slow spell of the machine can cover one
 
 
-def medians(workload: Workload, systems: dict[str, Callable[[dict], float]]) -> dict[str, int]:
-    rounds = [{name: time(topics) for name, time in systems.items()} for topics in workload.batches(ROUNDS)]
-    return pd.DataFrame(rounds).median().round().astype(int).to_dict()
+def medians(
+    workload: Workload, systems: dict[str, Callable[[dict], float]], rounds: int = ROUNDS
+) -> dict[str, int]:
+    found = [{name: time(topics) for name, time in systems.items()} for topics in workload.batches(rounds)]
+    return pd.DataFrame(found).median().round().astype(int).to_dict()
 
 
 def ours(workload: Workload, model: str, hits: int, **how: object) -> Callable[[dict], float]:
@@ -74,7 +77,7 @@ def batches(workload: Workload) -> Rows:
         systems |= {
             twin: pyserini(workload.index, workload.other, twin, hits) for twin in set(LUCENE_TWIN.values())
         }
-        us = medians(workload, systems)
+        us = medians(workload, systems, PEER_ROUNDS)
         for model, twin in LUCENE_TWIN.items():
             pisa = us["bm25" if "bm25" in model else "qld"]
             yield {
@@ -86,9 +89,14 @@ def batches(workload: Workload) -> Rows:
 
 
 def _pair(
-    workload: Workload, what: str, own: Callable[[dict], float], name: str, other: Callable[[dict], float]
+    workload: Workload,
+    what: str,
+    own: Callable[[dict], float],
+    name: str,
+    other: Callable[[dict], float],
+    rounds: int = PEER_ROUNDS,
 ) -> dict[str, object]:
-    us = medians(workload, {"own": own, "other": other})
+    us = medians(workload, {"own": own, "other": other}, rounds)
     row = {
         "queries": workload.name,
         "what": what,
@@ -122,7 +130,7 @@ def calls(large: list[Workload], small: Workload) -> Rows:
 
 def against(workload: Workload, checkout: Path) -> Rows:
     def pair(what: str, make: Callable[..., Callable[[dict], float]]) -> dict[str, object]:
-        return _pair(workload, what, make(), checkout.name, make(checkout=checkout))
+        return _pair(workload, what, make(), checkout.name, make(checkout=checkout), ROUNDS)
 
     def opening(**how: object) -> Callable[[dict], float]:
         return lambda topics: (

@@ -178,14 +178,22 @@ def drafts(target: Path) -> tuple[Path, Path]:
 
 
 def file_states(files: Iterable[Path]) -> dict[Path, tuple[int, ...]]:
-    """For each regular file, what changes when it is edited, even if the edit is undone."""
+    """For each regular file, a key for what was read from it. It changes whenever the file may have."""
     stored = ((file, file.stat()) for file in files if os.path.isfile(file))
     return {file: (each.st_ino, each.st_size, each.st_mtime_ns, each.st_ctime_ns) for file, each in stored}
 
 
+def edit_marks(files: Iterable[Path]) -> dict[Path, tuple[int, ...]]:
+    """For each regular file, what shows that it was edited, even if the edit is undone.
+
+    The ctime is left out: a backup's or an installer's hard link moves it, and so does `chmod`.
+    """
+    return {file: state[:-1] for file, state in file_states(files).items()}
+
+
 def _held(folder: Path) -> dict[Path, tuple[int, ...]]:
     """The files in a folder that would be missed."""
-    return file_states(
+    return edit_marks(
         file for file in folder.rglob("*") if not any(map(_CACHES.fullmatch, file.relative_to(folder).parts))
     )
 

@@ -32,7 +32,7 @@ from qlucene.index.segmenting import Rewrite, fetch_tokenizer, rewriter
 from qlucene.jvm.indexer import check_classes, collection_documents, indexer
 from qlucene.jvm.reader import Reader
 from qlucene.settings import Analysis, IndexOptions, Reading
-from qlucene.storage import StrPath, file_states, note_input, protect_inputs, whole_folder
+from qlucene.storage import StrPath, edit_marks, note_input, protect_inputs, whole_folder
 from qlucene.workers import Workers, available_cores, workers_of
 
 _BATCH_BYTES = 8 << 20
@@ -69,9 +69,9 @@ def _check_target(path: Path, overwrite: bool, inputs: Sequence[StrPath]) -> Non
 
 
 def input_states(inputs: Sequence[StrPath]) -> dict[Path, tuple[int, ...]]:
-    """The `file_states` of all the files among some inputs."""
+    """The `edit_marks` of all the files among some inputs."""
     places = list(filter(None, map(on_disk, inputs)))
-    return file_states(
+    return edit_marks(
         file for place in places for file in (folder_files(place) if place.is_dir() else [place])
     )
 

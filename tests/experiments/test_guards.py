@@ -16,6 +16,7 @@ from qlucene import QluceneError
 from qlucene.cli import app
 from qlucene.experiments import collection
 from qlucene.formats.datasets.loading import SAMPLE
+from qlucene.index import record
 from qlucene.report import overview
 from qlucene.storage import note_input, sparing_inputs, whole_file, whole_folder
 
@@ -157,6 +158,20 @@ def test_a_corpus_that_is_edited_during_the_build_leaves_no_index(cli, monkeypat
     with pytest.raises(QluceneError, match=r"corpus\.jsonl changed while"):
         cli(f"{FILES} --model jm --indexes own")
     assert not list(Path().glob("own/*"))
+
+
+@pytest.mark.parametrize("name", ["corpus.jsonl", "mine/qlucene.json"])
+@pytest.mark.parametrize(
+    "meddle",
+    [lambda file: os.link(file, "backup"), lambda file: os.chmod(file, 0o600)],
+    ids=["link", "chmod"],
+)
+def test_a_file_that_keeps_its_contents_does_not_stop_a_build(inputs, monkeypatch, name, meddle):
+    """uv, for one, links the bundled sample anew whenever it installs qlucene into another environment."""
+    write = record.write_record
+    monkeypatch.setattr(record, "write_record", lambda *given: (meddle(name), write(*given)))
+    index = qlucene.build_index("corpus.jsonl", "mine", overwrite=True)
+    assert index.analyze("running") == ["run"]
 
 
 def test_shared_output_holds_no_folder_names(cli, inputs):

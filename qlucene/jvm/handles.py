@@ -137,6 +137,20 @@ def repeat(times: Any, body: Any) -> Any:
     return _combinators().countedLoop(times.asType(_signature("int")), None, _compiled(counted_body))
 
 
+def folded(items: Any, start: Any, step: Any) -> Any:
+    """A loop over the collection that `items` returns, as `functools.reduce` is.
+
+    `start` makes the first value, from the collection or from nothing. `step` takes a value and an item.
+    """
+    first = start.asType(_signature("Object", *["Iterable"] * start.type().parameterCount()))
+    body = _compiled(step.asType(_signature("Object", "Object", "Object")))
+    return call(_combinators().iteratedLoop(None, first, body), items)
+
+
+def as_list(array: Any) -> Any:
+    return call(static("java.util.Arrays", "asList", "java.util.List", "Object[]"), array)
+
+
 def while_true(test: Any, body: Any) -> Any:
     """`test` gives a boolean, or 1 or 0."""
     more = _combinators().explicitCastArguments(test, _signature("boolean"))
@@ -204,10 +218,9 @@ def concatenated(strings: Any, separator: str) -> Any:
 
 def joined(array: Any, each: Any) -> Any:
     """`each`, which gives a string, on the items of the array that `array` returns; joined by SEPARATOR."""
-    mapper = "java.util.function.Function"
-    items = call(static("java.util.Arrays", "stream", STREAM, "Object[]"), array)
-    results = call(method(STREAM, "map", STREAM, mapper), items, implementing(mapper, each))
-    return concatenated(results, SEPARATOR)
+    joiner = "java.util.StringJoiner"
+    add = call(method(joiner, "add", joiner, "CharSequence"), argument(), each)
+    return as_text(folded(as_list(array), call(constructor(joiner, "CharSequence"), constant(SEPARATOR)), add))
 
 
 def as_text(handle: Any) -> Any:

@@ -11,7 +11,7 @@ import numpy as np
 
 from qlucene.errors import QluceneError
 from qlucene.jvm import handles
-from qlucene.jvm.handles import STREAM, argument, call, constant, constructor, field, method, static
+from qlucene.jvm.handles import argument, call, constant, constructor, field, method, static
 from qlucene.jvm.jobs import Job
 from qlucene.jvm.reader import Reader
 from qlucene.jvm.runtime import in_java, java_class
@@ -38,12 +38,16 @@ def _id_reader(of_hit: Any) -> Callable[[Any], str]:
     return handles.text_function(handles.joined(_hits(), of_hit))
 
 
-def _number_reader(of_hit: Any) -> Callable[[Any], list[int]]:
-    """From TopDocs to the int that a handle gives for each hit."""
-    ints, function = "java.util.stream.IntStream", "java.util.function.ToIntFunction"
-    hits = call(static("java.util.Arrays", "stream", STREAM, "Object[]"), _hits())
-    numbers = call(method(STREAM, "mapToInt", ints, function), hits, handles.implementing(function, of_hit))
-    return handles.function(call(method(ints, "toArray", "int[]"), numbers))
+def _number_reader(of_hit: Any) -> Callable[[Any], Array]:
+    """From TopDocs to the int that a handle gives for each hit. They come as bytes, which is the quickest."""
+    buffer = "java.nio.ByteBuffer"
+    count = call(method("java.util.Collection", "size", "int"), argument())
+    size = call(static("Math", "multiplyExact", "int", "int", "int"), count, constant(4))
+    empty = call(static(buffer, "allocate", buffer, "int"), size)
+    put = call(method(buffer, "putInt", buffer, "int"), argument(), of_hit)
+    filled = handles.folded(handles.as_list(_hits()), empty, put)
+    read = handles.function(call(method(buffer, "array", "byte[]"), filled))
+    return lambda top: np.frombuffer(read(top).tostring(), ">i4").astype(np.int32)
 
 
 def _stored_id(reader: Reader, document: Any) -> Any:
@@ -86,10 +90,10 @@ class _HitReader:
         return np.array(docnos, object)
 
     def __call__(self, top: Any) -> tuple[Array, Array]:
-        scores = np.array(self._score_bits(top), np.int32).view(np.float32).astype(np.float64)
+        scores = self._score_bits(top).view(np.float32).astype(np.float64)
         if not len(self._ids):
             return self._read_ids(top, len(scores)), scores
-        documents = np.array(self._documents(top), np.intp)
+        documents = self._documents(top).astype(np.intp)
         if (new := ~self._known[documents]).any():
             self._ids[documents[new]] = self._read_ids(top, len(scores))[new]
             self._known[documents] = True
@@ -114,20 +118,12 @@ def _query_maker(name: str) -> Callable[[Mapping[str, float]], Any]:
     add = method(builder, "add", builder, query, "lucene.search.BooleanClause$Occur")
     should = constant(java_class("lucene.search.BooleanClause$Occur").SHOULD)
     clause = handles.one_argument(boosted)
-    supplier, consumer = "java.util.function.Supplier", "java.util.function.BiConsumer"
-    adder = handles.implementing(consumer, call(add, argument(), clause, should))
     tokenizer = "java.util.StringTokenizer"
     texts = call(constructor(tokenizer, "String", "String"), argument(), constant(handles.SEPARATOR))
     listed = call(
         static("java.util.Collections", "list", "java.util.ArrayList", "java.util.Enumeration"), texts
     )
-    filled = call(
-        method(STREAM, "collect", "Object", supplier, consumer, consumer),
-        call(method("java.util.Collection", "stream", STREAM), listed),
-        handles.implementing(supplier, constructor(builder)),
-        adder,
-        adder,  # in place of what joins two builders, which a sequential stream never needs
-    )
+    filled = handles.folded(listed, constructor(builder), call(add, argument(), clause, should))
     build = handles.function(call(method(builder, "build", "lucene.search.BooleanQuery"), filled))
 
     def make(terms: Mapping[str, float]) -> Any:
@@ -179,5 +175,5 @@ def top(
         search, read = _searching(reader, model, int(min(hits, reader.documents))), _hit_reader(reader)
         if threads == 1:
             return [read(handles.run(search, as_java(terms))) for terms in queries]
-        jobs = [Job(search.bindTo(as_java(terms)), threads) for terms in queries]
+        jobs = [Job(search.bindTo(query), threads) for query in map(as_java, queries)]
         return [read(job.result()) for job in jobs]

@@ -115,13 +115,23 @@ class Hits(NamedTuple):
         return create_dataframe_from_blocks(blocks, RangeIndex(len(self.scores)), _column_names().view())
 
 
-def best_first(scores: Array, docnos: Array) -> Array:
-    """The order of one query's documents: by score on the grid, descending, then by id."""
+def _ascending(ids: Array) -> Array:
+    """Their stable order. Python sorts strings sooner than NumPy does."""
+    if ids.dtype != object:
+        return ids.argsort(kind="stable")
+    return np.array(sorted(range(len(ids)), key=ids.tolist().__getitem__), np.int64)
+
+
+def best_first(scores: Array, ids: Array) -> Array:
+    """The order of one query's documents: by score on the grid, descending, then by id.
+
+    Numbers that sort as the `ids` do may stand for them.
+    """
     keys = np.rint(scores / -GRID)
     order = np.argsort(keys)
     same = keys[order[1:]] == keys[order[:-1]]
     tied = np.flatnonzero(np.append(same, False) | np.append(False, same))
-    by_id = np.array(sorted(order[tied].tolist(), key=docnos.__getitem__), np.int64)
+    by_id = order[tied][_ascending(ids[order[tied]])]
     order[tied] = by_id[np.argsort(keys[by_id], kind="stable")]
     return order
 
@@ -133,8 +143,8 @@ def scaled(scores: Array) -> Array:
     return np.clip((scores - least) / spread, 0, 1) if spread else np.isposinf(scores).astype(float)
 
 
-def best_few(scores: Array, documents: Array, docnos: Callable[[Array], Array], hits: int) -> Array:
-    """The start of that order. `docnos` is asked only for the ids of the documents that can be in it."""
+def best_few(scores: Array, documents: Array, ids: Callable[[Array], Array], hits: int) -> Array:
+    """The start of that order. `ids` is asked only for the documents that can be in it."""
     lowest = np.partition(scores, -hits)[-hits] - 2 * GRID if len(scores) > hits else -np.inf
     near = np.flatnonzero(scores >= lowest)
-    return near[best_first(scores[near], docnos(documents[near]))[:hits]]
+    return near[best_first(scores[near], ids(documents[near]))[:hits]]

@@ -130,7 +130,7 @@ def _change(index: Index, before: _Step, after: _Step) -> tuple[float, ...]:
     moved = np.abs(scores - before.scores[before.top])
     if np.array_equal(before.top, after.top):
         return moved.mean(), moved.max(), 1, 1, 1, 0
-    tau = kendall_tau(best_first(scores, index.counts.docnos(before.top)))
+    tau = kendall_tau(best_first(scores, index.counts.id_keys(before.top)))
     first, second = before.top[:RBO_DEPTH].tolist(), after.top[:RBO_DEPTH].tolist()
     overlap = len({*first[:TOP]} & {*second[:TOP]}) / len(first[:TOP])
     similarity = rbo(first, second, RBO_PERSISTENCE, max(len(first), len(second)))

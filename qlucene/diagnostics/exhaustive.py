@@ -34,7 +34,7 @@ class Scored(NamedTuple):
     def top(self, index: Index, depth: int) -> Array:
         """The best candidates, in a search's order."""
         return self.candidates[
-            best_few(self.scores[self.candidates], self.candidates, index.counts.docnos, depth)
+            best_few(self.scores[self.candidates], self.candidates, index.counts.id_keys, depth)
         ]
 
 

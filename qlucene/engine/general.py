@@ -145,6 +145,6 @@ class GeneralRanker:
                 holders = self._counts.postings(queries.vocabulary[features]).indices
                 scores[np.bincount(holders, minlength=len(scores)) < len(features)] = -np.inf
             documents = _contenders(scores, hits)
-            best = documents[best_few(scores[documents], documents, self._counts.base.docnos, hits)]
+            best = documents[best_few(scores[documents], documents, self._counts.base.id_keys, hits)]
             tops.append(Top(np.array([len(best)]), best, scores[best]))
         return Top.joined(tops)

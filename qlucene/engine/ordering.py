@@ -1,6 +1,6 @@
 """Puts a shortlist in the order of every ranking: by score as a multiple of GRID, descending, then by id.
 
-It gives what `ranking.best_first` does, from the ranks of the ids in place of their text.
+It gives what `ranking.best_first` does, within the kernel.
 """
 
 import numpy as np

@@ -138,6 +138,10 @@ class TermCounts(Counts):
             docnos[which] = self.snapshots[shard].docnos(local)
         return docnos
 
+    def id_keys(self, documents: Array) -> Array:
+        """What sorts as the documents' ids do: their ranks or, with several shards, the ids themselves."""
+        return self._opened[0].id_rank[documents] if len(self._opened) == 1 else self.docnos(documents)
+
     def sizes(self, documents: Array) -> Array:
         sizes = np.empty((3, len(documents)), type(self.tokens))
         for shard, which, local in self.by_shard(documents):

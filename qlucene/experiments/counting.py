@@ -129,7 +129,7 @@ class Counting:
         )
         self._terms = np.repeat(np.arange(len(queries.vocabulary)), np.diff(self._tf.indptr))
         everyone = np.arange(len(counts))
-        self._sizes, self._id_rank = counts.sizes(everyone), np.argsort(np.argsort(counts.docnos(everyone)))
+        self._sizes, self._id_rank = counts.sizes(everyone), np.argsort(np.argsort(counts.id_keys(everyone)))
         self._topics = evaluator.topics.get_indexer(queries.ids)
         # Each query seeks its judged documents, and its own if that is excluded. The latter has no judgment.
         places = {qid: place for place, qid in enumerate(queries.ids)}

@@ -76,7 +76,7 @@ def _merged(counts: Counts, hits: int, tops: Sequence[Top]) -> Top:
         parts = list(zip(tops, of_query, counts.part_starts, strict=False))
         documents = np.concatenate([top.documents[span] + start for top, span, start in parts])
         scores = np.concatenate([top.scores[span] for top, span, _ in parts])
-        order = best_few(scores, documents, counts.base.docnos, hits)
+        order = best_few(scores, documents, counts.base.id_keys, hits)
         merged.append(Top(np.array([len(order)]), documents[order], scores[order]))
     return Top.joined(merged)
 

@@ -220,7 +220,9 @@ def joined(array: Any, each: Any) -> Any:
     """`each`, which gives a string, on the items of the array that `array` returns; joined by SEPARATOR."""
     joiner = "java.util.StringJoiner"
     add = call(method(joiner, "add", joiner, "CharSequence"), argument(), each)
-    return as_text(folded(as_list(array), call(constructor(joiner, "CharSequence"), constant(SEPARATOR)), add))
+    return as_text(
+        folded(as_list(array), call(constructor(joiner, "CharSequence"), constant(SEPARATOR)), add)
+    )
 
 
 def as_text(handle: Any) -> Any:

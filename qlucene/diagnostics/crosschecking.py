@@ -20,6 +20,7 @@ from qlucene.pipeline.parser import System, parse_model
 from qlucene.pipeline.request import RemoveQuery
 from qlucene.pipeline.runner import Runner
 from qlucene.query import Topics
+from qlucene.ranking import Hits
 
 
 @dataclass(frozen=True)
@@ -57,11 +58,13 @@ def crosscheck(
     remove_query: RemoveQuery = False,
     threads: int = 1,
     departures: bool = True,
+    searched: pd.DataFrame | None = None,
 ) -> Crosscheck:
     """Recompute a search's hits in the reference scorer, and look for better documents that it missed.
 
     For a `lucene-*` model, then switch off its `departures` one at a time; `qrels` add their effect on
     each measure. `partial` averages over the topics given, where they are a small part of those judged.
+    `searched` spares the search: it is a run that `Index.search` gave for it, with no hit removed.
     """
     pipeline = parse_model(model)
     if pipeline.first is not pipeline:
@@ -73,11 +76,12 @@ def crosscheck(
     if exact and request.qrels is not None:
         judge = _judge(index, request.queries, request.qrels, measures, testing, partial)
     runner = Runner(index, request)
-    found = runner.plan(checked).top_k(hits, threads)
+    plan = runner.plan(checked)
+    found = plan.top_k(hits, threads) if searched is None else Hits.of_run(searched, plan.queries.ids)
     if not len(found.scores):
         raise QluceneError(
             f"{checked} finds no document of {index} for these topics, so there is nothing to check"
         )
-    agreement = check_agreement(index, runner.plan(checked), found, hits)
+    agreement = check_agreement(index, plan, found, hits)
     steps = switch_off(runner, checked, exact, found, judge) if exact and agreement.ok else None
     return Crosscheck(str(checked), agreement, steps)

@@ -11,7 +11,7 @@ from qlucene.diagnostics.departures import Departures
 from qlucene.errors import QluceneError
 from qlucene.evaluation.evaluator import Evaluator
 from qlucene.evaluation.measures import aggregate, parse_measures
-from qlucene.evaluation.significance import TIE, Testing
+from qlucene.evaluation.significance import TIE
 from qlucene.experiments.collection import Collection
 from qlucene.experiments.comparison import Result, relevance_level
 from qlucene.experiments.experiment import DEFAULT_MODELS
@@ -20,6 +20,7 @@ from qlucene.experiments.tuning import sweep
 from qlucene.models import LuceneBM25, Model
 from qlucene.models.lucene import counterpart
 from qlucene.pipeline.parser import System, parse_model
+from qlucene.pipeline.retrieval import Retrieve
 from qlucene.pipeline.stage import Stage
 
 _FRACTIONS = (0.1, 0.3, 0.5, 0.7, 0.9, 0.95)
@@ -124,13 +125,13 @@ def peaks(curves: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["model", "best", "at", "kind"])
 
 
-def breakdowns(
-    collection: Collection, models: Iterable[Model], measure: str, testing: Testing
-) -> Iterator[Departures | str]:
+def breakdowns(result: Result, collection: Collection, models: Iterable[Model]) -> Iterator[Departures | str]:
     """From the first of each of Lucene's likelihood models, or else from its BM25, down to the exact one.
 
-    Where there is no breakdown, the reason stands in its place.
+    `collection` is the result's, `sampled`. Where there is no breakdown, the reason stands in its place.
     """
+    whole = [] if collection.request.excluded else result.models.keys() - result.tunings.keys()
+    runs = {result.models[name]: result.runs[name] for name in whole}  # as a search would give them again
     request, firsts = collection.request, dict[str, Model]()
     for model in models:
         if model.departures and counterpart(model):
@@ -143,11 +144,12 @@ def breakdowns(
                 model,
                 request.hits,
                 qrels=collection.qrels,
-                measures=measure,
-                testing=testing,
+                measures=result.scores.first_measure,
+                testing=result.scores.testing,
                 partial=True,
                 remove_query=request.excluded,
                 threads=request.threads,
+                searched=runs.get(Retrieve(model)),
             )
         except QluceneError as error:  # a sample may have no hits, or nothing relevant
             yield f"No breakdown of {model}: {error}.".replace(str(collection.index), "the index")

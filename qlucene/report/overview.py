@@ -157,8 +157,7 @@ def _collection(result: Result, gallery: _Gallery, share: float) -> dict[str, An
         ],
         "sensitivity": [_sensitivity(frame, order, gallery) for frame in sweeps.values()],
         "breakdowns": [
-            _breakdown(each, measure, gallery)
-            for each in curves.breakdowns(sample, models, measure, scores.testing)
+            _breakdown(each, measure, gallery) for each in curves.breakdowns(result, sample, models)
         ],
         "view": topic_view(result, measure, share),
     }

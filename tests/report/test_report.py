@@ -12,6 +12,7 @@ from typer.testing import CliRunner
 import qlucene
 from qlucene.cli import app
 from qlucene.experiments import curves
+from qlucene.jvm import search
 from qlucene.report import figures, overview, rankings
 from qlucene.report.summaries import collections_table
 from qlucene.report.tables import MEAN
@@ -81,9 +82,32 @@ def test_curves_and_breakdowns_pass_through_the_values_of_the_table(sample):
     assert list(swept) == ["lucene-qld", "dirichlet"]
     assert swept.loc[1000, "lucene-qld"] == pytest.approx(table["lucene-qld"])
     assert swept["dirichlet"].nunique() > 1
-    (breakdown,) = curves.breakdowns(collection, models, "AP", qlucene.Testing())
+    (breakdown,) = curves.breakdowns(sample, collection, models)
     ends = breakdown.effects.iloc[-1][["before", "value"]].tolist()
     assert ends == pytest.approx(swept.loc[1000].tolist())
+
+
+@pytest.mark.parametrize("kind", ["plain", "tuned", "self-hits removed"])
+def test_a_breakdown_is_what_a_crosscheck_of_its_sample_gives(setup, monkeypatch, kind):
+    """It starts from the table's run only where that is the model's whole search."""
+    dataset = qlucene.load_dataset("sample")
+    if kind == "self-hits removed":
+        names = dataset.qrels[dataset.qrels["label"] > 0].groupby("qid")["docno"].first().drop_duplicates()
+        qrels = dataset.qrels.assign(qid=dataset.qrels["qid"].map(names)).dropna()
+        topics = {name: dataset.topics[qid] for qid, name in names.items()}
+        dataset = replace(dataset, topics=topics, qrels=qrels, remove_query=True)
+    tuning = qlucene.TuningPlan({"mu": [1, 5]}) if kind == "tuned" else None
+    (result,) = qlucene.compare(dataset, "qld", "AP", tuning=tuning, setup=setup).results
+    monkeypatch.setattr(curves, "MOST_TOPICS", 6)
+    few = curves.sampled(result.collection, 0)
+    check = qlucene.crosscheck(
+        few.index, few.request.queries, qrels=few.qrels, measures="AP", remove_query=few.request.excluded
+    )
+    if kind == "plain":
+        monkeypatch.setattr(search, "top", lambda *given: pytest.fail("searched again"))
+    (breakdown,) = curves.breakdowns(result, few, curves.plain_models(result.models.values()))
+    pd.testing.assert_frame_equal(breakdown.steps, check.departures.steps, check_exact=True)
+    pd.testing.assert_frame_equal(breakdown.effects, check.departures.effects, check_exact=True)
 
 
 def test_the_reports_curve_is_of_all_topics(sample, monkeypatch, tmp_path):

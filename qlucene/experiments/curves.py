@@ -130,9 +130,11 @@ def breakdowns(result: Result, collection: Collection, models: Iterable[Model]) 
 
     `collection` is the result's, `sampled`. Where there is no breakdown, the reason stands in its place.
     """
-    whole = [] if collection.request.excluded else result.models.keys() - result.tunings.keys()
-    runs = {result.models[name]: result.runs[name] for name in whole}  # as a search would give them again
     request, firsts = collection.request, dict[str, Model]()
+    # A search would give the table's run again, unless that was tuned or may have lost self-hits.
+    has_self_hits = collection.index.contains(list(request.excluded & set(request.queries))).any()
+    whole = [] if has_self_hits else result.models.keys() - result.tunings.keys()
+    runs = {result.models[name]: result.runs[name] for name in whole}
     for model in models:
         if model.departures and counterpart(model):
             firsts.setdefault(model.name, model)

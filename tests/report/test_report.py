@@ -90,12 +90,12 @@ def test_curves_and_breakdowns_pass_through_the_values_of_the_table(sample):
 @pytest.mark.parametrize("kind", ["plain", "tuned", "self-hits removed"])
 def test_a_breakdown_is_what_a_crosscheck_of_its_sample_gives(setup, monkeypatch, kind):
     """It starts from the table's run only where that is the model's whole search."""
-    dataset = qlucene.load_dataset("sample")
+    dataset = replace(qlucene.load_dataset("sample"), remove_query=True)  # as in BEIR, with such hits or not
     if kind == "self-hits removed":
         names = dataset.qrels[dataset.qrels["label"] > 0].groupby("qid")["docno"].first().drop_duplicates()
         qrels = dataset.qrels.assign(qid=dataset.qrels["qid"].map(names)).dropna()
         topics = {name: dataset.topics[qid] for qid, name in names.items()}
-        dataset = replace(dataset, topics=topics, qrels=qrels, remove_query=True)
+        dataset = replace(dataset, topics=topics, qrels=qrels)
     tuning = qlucene.TuningPlan({"mu": [1, 5]}) if kind == "tuned" else None
     (result,) = qlucene.compare(dataset, "qld", "AP", tuning=tuning, setup=setup).results
     monkeypatch.setattr(curves, "MOST_TOPICS", 6)

@@ -65,10 +65,14 @@ class Checkout(NamedTuple):
         return command(sys.executable, "-P", "-m", "qlucene", *words, PYTHONPATH=str(self.code.resolve()))
 
     def compare(self, *words: object) -> Usage:
-        output = self.folder / "output"
-        usage = self.run("compare", *words, "--indexes", self.folder / "indexes", "--output", output)
-        shutil.rmtree(output)
-        return usage
+        shutil.rmtree(output := self.folder / "output", ignore_errors=True)
+        return self.run("compare", *words, "--indexes", self.folder / "indexes", "--output", output)
+
+    def report(self, dataset: Path) -> Usage:
+        """The report's part of one `compare`: it comes after the last table, and before the manifest."""
+        usage, output = self.compare(dataset), self.folder / "output"
+        start, end = ((output / name).stat().st_mtime for name in ("per-topic.csv", "manifest.json"))
+        return usage._replace(seconds=end - start)
 
 
 def against(collections: Path, work: Path, other: Path) -> pd.DataFrame:
@@ -83,11 +87,8 @@ def against(collections: Path, work: Path, other: Path) -> pd.DataFrame:
     medians(Checkout.compare, "sample", rounds=1)  # compiles the kernels
     for name in ("SciFact", "ArguAna"):
         medians(Checkout.compare, dataset := collections / name.lower(), *quick, rounds=1)  # builds the index
-        usages[f"compare on {name}"] = plain = medians(Checkout.compare, dataset, "--no-report")
-        usages[f"its report's added time, {name}"] = [
-            reported._replace(seconds=reported.seconds - bare.seconds)
-            for reported, bare in zip(medians(Checkout.compare, dataset), plain, strict=True)
-        ]
+        usages[f"compare on {name}"] = medians(Checkout.compare, dataset, "--no-report")
+        usages[f"its report's added time, {name}"] = medians(Checkout.report, dataset)
     _, run_file, qrels_file = large_run(work, 6260)
     usages["eval of 6M hits"] = medians(Checkout.run, "eval", "--qrels", qrels_file, run_file)
     return pd.DataFrame(

@@ -103,7 +103,7 @@ def dataset_names(datasets: Sequence[Dataset]) -> list[str]:
     return numbered(names)
 
 
-def _with_own_document(index: Index, topics: Iterable[str]) -> list[str]:
+def with_own_document(index: Index, topics: Iterable[str]) -> list[str]:
     """The topics whose id is also a document's."""
     ids = list(topics)
     return list(compress(ids, index.contains(ids)))
@@ -113,7 +113,7 @@ def _copied_topics(dataset: Dataset, index: Index) -> frozenset[str]:
     """The topics that are documents too: under their id, with their text, and not judged to answer them."""
     qrels, texts, copied = dataset.qrels, dataset.texts(), []
     answers = set(qrels["qid"][(qrels["qid"] == qrels["docno"]) & (qrels["label"] > 0)])
-    for qid in _with_own_document(index, (qid for qid in texts if texts[qid].strip() and qid not in answers)):
+    for qid in with_own_document(index, (qid for qid in texts if texts[qid].strip() and qid not in answers)):
         if (text := index.text(qid)) is None:
             raise QluceneError(
                 f"{dataset.name}: the document {qid!r} has a topic's id, and the index stores no text to "
@@ -125,7 +125,7 @@ def _copied_topics(dataset: Dataset, index: Index) -> frozenset[str]:
 
 
 def _self_hits_note(index: Index, request: Request) -> list[str]:
-    topics = _with_own_document(index, request.excluded)
+    topics = with_own_document(index, request.excluded)
     return [f"{SELF_HITS} for {counted(len(topics), 'topic')}."] if topics else []
 
 

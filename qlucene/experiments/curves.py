@@ -12,7 +12,7 @@ from qlucene.errors import QluceneError
 from qlucene.evaluation.evaluator import Evaluator
 from qlucene.evaluation.measures import aggregate, parse_measures
 from qlucene.evaluation.significance import TIE
-from qlucene.experiments.collection import Collection
+from qlucene.experiments.collection import Collection, with_own_document
 from qlucene.experiments.comparison import Result, relevance_level
 from qlucene.experiments.experiment import DEFAULT_MODELS
 from qlucene.experiments.grids import named_addresses
@@ -132,8 +132,8 @@ def breakdowns(result: Result, collection: Collection, models: Iterable[Model]) 
     """
     request, firsts = collection.request, dict[str, Model]()
     # A search would give the table's run again, unless that was tuned or may have lost self-hits.
-    has_self_hits = collection.index.contains(list(request.excluded & set(request.queries))).any()
-    whole = [] if has_self_hits else result.models.keys() - result.tunings.keys()
+    losing = with_own_document(collection.index, request.excluded & set(request.queries))
+    whole = [] if losing else result.models.keys() - result.tunings.keys()
     runs = {result.models[name]: result.runs[name] for name in whole}
     for model in models:
         if model.departures and counterpart(model):
